@@ -1,0 +1,34 @@
+"""Next-item recommendation: given what a visitor just did, what will they want next?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nextitem.data.reading import read
+    from nextitem.errors import InputError, ModelError
+    from nextitem.evaluation.comparison import evaluate
+    from nextitem.recommender import Recommender, load
+    from nextitem.training.api import train
+
+__all__ = ["InputError", "ModelError", "Recommender", "evaluate", "load", "read", "train"]
+
+# Imported on first use, so that `--help` starts at once and an exported model needs no PyTorch.
+_HOMES = {
+    "InputError": "errors",
+    "ModelError": "errors",
+    "Recommender": "recommender",
+    "evaluate": "evaluation.comparison",
+    "load": "recommender",
+    "read": "data.reading",
+    "train": "training.api",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nextitem' has no attribute {name!r}")
+    return getattr(import_module(f"nextitem.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

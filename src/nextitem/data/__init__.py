@@ -1,0 +1,1 @@
+"""Logs, items and the arrays that hold them."""

@@ -1,0 +1,53 @@
+"""The user's own ids, to indices and back."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+Id = str | int
+UNKNOWN = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Ids:
+    """Distinct ids in index order. They come out as they went in: as text, or as integers."""
+
+    values: pl.Series
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def as_list(self) -> list[Id]:
+        return self.values.to_list()
+
+    @cached_property
+    def _index_of_text(self) -> dict[str, int]:
+        return {str(value): index for index, value in enumerate(self.as_list)}
+
+    def index(self, value: object) -> int:
+        """The index of an id given as a number or as text, or UNKNOWN."""
+        if isinstance(value, float) and value.is_integer():  # pandas turns integer columns with gaps into floats
+            value = int(value)
+        return self._index_of_text.get(str(value), UNKNOWN)
+
+    def indices(self, values: Iterable[object]) -> np.ndarray:
+        return np.fromiter(map(self.index, values), np.int32)
+
+    def take(self, indices: np.ndarray) -> "Ids":
+        return Ids(self.values.gather(indices))
+
+
+def renumber(codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Number codes by first appearance, so that nothing depends on how ids are spelt.
+
+    Returns the new codes, and the old code of each new one. UNKNOWN stays UNKNOWN.
+    """
+    kept = pl.Series(codes).unique(maintain_order=True).to_numpy()
+    kept = kept[kept != UNKNOWN]
+    new_of_old = np.full(size + 1, UNKNOWN, np.int32)
+    new_of_old[kept] = np.arange(len(kept))
+    return new_of_old[codes], kept

@@ -1,0 +1,1 @@
+"""Network parts with no model's name on them."""

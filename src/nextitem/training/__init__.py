@@ -1,0 +1,1 @@
+"""The gradient loop, and the fitting of each kind of model."""

@@ -17,7 +17,7 @@ from nextitem.data.reading.ordering import arrange, starts_of
 from nextitem.data.reading.parts import find_parts
 from nextitem.data.reading.roles import LOG_ROLES, NO_COLUMN, header_names
 from nextitem.data.reading.sources import Source, opening
-from nextitem.data.reading.table import Hints
+from nextitem.data.reading.table import Hints, plain
 from nextitem.data.reading.timing import settle_times
 from nextitem.data.sequences import Sequences
 from nextitem.errors import InputError
@@ -94,7 +94,8 @@ def read(
             raise InputError("This log has been read already. Give reading options to the first call of read().")
         return source
     with opening(source) as scratch:
-        hints = Hints(header_names(LOG_ROLES, options.columns.values()), scratch, separator, encoding, sheet, layout)
+        names, item_names = header_names(LOG_ROLES, options.columns.values()), [plain(str(item))] if item else []
+        hints = Hints(names, scratch, separator, encoding, sheet, layout, item_names)
         parts, notes = find_parts(source, test, hints, options)
         events = load_events(parts)
     events.notes += notes

@@ -115,7 +115,7 @@ def find_log_roles(table: Table, given: Mapping[str, str]) -> Roles:
         if free:
             roles.columns[role] = chosen = _fullest(table, free) if len(free) > 1 else free[0]
             if others := [column for column in free if column != chosen]:
-                _refuse_twins(table, role, chosen, others)
+                refuse_twins(table, role, chosen, others, flag(role))
                 roles.notes.append(f"The {role} is {chosen!r}, not {listed(others)}; {flag(role)} chooses another.")
     _require(table, roles.columns)
     return roles
@@ -132,21 +132,27 @@ def _fullest(table: Table, columns: list[str]) -> str:
     return next(column for column, count in zip(columns, filled, strict=True) if count >= 0.9 * max(filled))
 
 
-def _refuse_twins(table: Table, role: str, chosen: str, others: list[str]) -> None:
+def refuse_twins(table: Table, role: str, chosen: str, others: list[str], option: str) -> None:
     for other in others:
         if plain(other) == plain(chosen) and not table.sample[other].equals(table.sample[chosen]):
             number = table.columns.index(chosen) + 1
             raise InputError(
                 f"{table.name} has two columns that could be the {role}, {chosen!r} and {other!r}. "
-                f"Choose one by name or number, as in {flag(role)} {number}."
+                f"Choose one by name or number, as in {option} {number}."
             )
 
 
 def _require(table: Table, columns: Mapping[str, str]) -> None:
     has = f"Its columns are {listed(table.columns)}."
+    has_owner = columns.keys() & {"session", "user", "basket"}
+    if not table.has_header and not (has_owner and "item" in columns):
+        raise MissingRole(
+            f"{table.name} has no header that says what its {len(table.columns)} columns are. Name them by number, "
+            "as in --user 1 --item 2 --time 3, or pass --layout sequences if each line is a list of items."
+        )
     if "item" not in columns:
         raise MissingRole(f"{table.name} has no column with a usual name for the item. {has} Name it with --item.")
-    if not columns.keys() & {"session", "user", "basket"}:
+    if not has_owner:
         raise MissingRole(
             f"{table.name} has no column that says whose events these are. {has} Name it with --session or --user."
         )

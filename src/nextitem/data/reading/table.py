@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +30,8 @@ class Hints:
     encoding: str | None = None
     sheet: str | None = None
     layout: str | None = None
+    item_names: Sequence[str] = ()  # the plain name of the item column, if the caller gave one
+    of_events: bool = True  # a log, and not an item table
 
 
 @dataclass(frozen=True, eq=False)

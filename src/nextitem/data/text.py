@@ -1,0 +1,61 @@
+"""Item text as words, and items as TF-IDF vectors."""
+
+import unicodedata
+from collections.abc import Iterable
+from itertools import chain
+
+import numpy as np
+import polars as pl
+from icu4py.breakers import WordBreaker
+from scipy import sparse
+from selectolax.lexbor import LexborHTMLParser
+
+from nextitem.data.items import ItemTable
+from nextitem.data.sequences import offsets_of
+
+TAG_MARK = "#"  # sets a whole tag apart from the word that is spelt alike
+MAX_CHARACTERS = 20_000  # of one text; what follows says little more about an item
+
+
+def tokenise(texts: Iterable[str | None]) -> list[list[str]]:
+    """Lower-case words, in any language, without HTML or punctuation."""
+    return [_words(text) if text else [] for text in texts]
+
+
+def content_matrix(table: ItemTable) -> sparse.csr_array:
+    """[items, terms] float32 TF-IDF rows of length 1. An item with no content has a row of zeros."""
+    return content_features(table)[0]
+
+
+def content_features(table: ItemTable) -> tuple[sparse.csr_array, list[str]]:
+    """`content_matrix`, and the term of each column: sorted words of titles and texts, and tags led by `#`."""
+    number_of: dict[str, int] = {}
+    rows = []
+    for title, text, tags in zip(table.titles, table.texts, table.tags, strict=True):
+        terms = chain(*tokenise([title, text]), (TAG_MARK + _folded(tag) for tag in tags))
+        rows.append([number_of.setdefault(term, len(number_of)) for term in terms])
+    vocabulary = pl.Series(list(number_of), dtype=pl.String)
+    column_of = vocabulary.arg_sort().arg_sort().to_numpy().astype(np.int32)
+    offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+    columns = column_of[np.fromiter(chain.from_iterable(rows), np.int32, offsets[-1])]
+    matrix = sparse.csr_array((np.ones(len(columns), np.float32), columns, offsets), shape=(len(rows), len(vocabulary)))
+    matrix.sum_duplicates()
+
+    rarity = 1 + np.log((1 + len(rows)) / (1 + np.bincount(matrix.indices, minlength=len(vocabulary))))
+    weights = (1 + np.log(matrix.data)) * rarity[matrix.indices]
+    owners = np.repeat(np.arange(len(rows)), np.diff(matrix.indptr))
+    matrix.data[:] = weights / np.sqrt(np.bincount(owners, weights**2))[owners]
+    return matrix, vocabulary.sort().to_list()
+
+
+def _words(text: str) -> list[str]:
+    if "<" in text or "&" in text:
+        page = LexborHTMLParser(text[: 10 * MAX_CHARACTERS])
+        page.strip_tags(["script", "style"])
+        text = page.text(separator=" ")
+    pieces = WordBreaker(_folded(text[:MAX_CHARACTERS]), "und")
+    return [piece for piece in pieces if piece[0].isalnum()]
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")

@@ -22,13 +22,11 @@ def tokenise(texts: Iterable[str | None]) -> list[list[str]]:
     return [_words(text) if text else [] for text in texts]
 
 
-def content_matrix(table: ItemTable) -> sparse.csr_array:
-    """[items, terms] float32 TF-IDF rows of length 1. An item with no content has a row of zeros."""
-    return content_features(table)[0]
+def content_matrix(table: ItemTable) -> tuple[sparse.csr_array, list[str]]:
+    """[items, terms] float32 TF-IDF rows of length 1, or zeros for an item with no content, and each column's term.
 
-
-def content_features(table: ItemTable) -> tuple[sparse.csr_array, list[str]]:
-    """`content_matrix`, and the term of each column: sorted words of titles and texts, and tags led by `#`."""
+    Terms are sorted. They are the words of titles and texts, and whole tags led by `#`.
+    """
     number_of: dict[str, int] = {}
     rows = []
     for title, text, tags in zip(table.titles, table.texts, table.tags, strict=True):

@@ -74,7 +74,7 @@ def _holds_lists(rows: list[list[str]], separator: str, hints: Hints) -> bool:
 
 def _split(lines: Iterable[str], separator: str, *, strict: bool = False, quoted: bool = True) -> Iterator[list[str]]:
     if len(separator) > 1:
-        lines, separator, quoted = (line.replace(separator, _UNIT) for line in lines), _UNIT, False
+        return _split((line.replace(separator, _UNIT) for line in lines), _UNIT, quoted=False)
     if separator == " ":
         lines = (line.strip() + "\n" for line in lines)
     quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE

@@ -149,7 +149,7 @@ def _sequence_ids(events: Events, starts: np.ndarray) -> pl.Series:
 
 def _remembered(events: Events, options: Options, time_format: str | None) -> dict[str, Any]:
     found = {role: column for role, column in events.parts[0].columns.items() if role in _REMEMBERED_ROLES}
-    given = asdict(options) | {"time_format": time_format}
+    given: dict[str, Any] = asdict(options) | {"time_format": time_format}
     columns = {"session": NO_COLUMN} | given.pop("columns") | found
     if columns.get("split") != NO_COLUMN:
         columns.pop("split", None)

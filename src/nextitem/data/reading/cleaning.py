@@ -12,7 +12,7 @@ from nextitem.errors import InputError, suggest
 
 # Event types that take an interest back, or that show the site's choice and not the visitor's.
 _NOT_INTEREST = r"remove|refund|^return(ed|s)?$|cancel|dislike|unlike|^delete|impression|^viewitemlist$|^viewpromotion$"
-_ROBOT = r"(?i)^(true|t|yes|y|1|1\.0)$|bot[/;)-]|\b\w*[^u]bot$|\bbot\b|crawl|spider|slurp|headless|^(curl|wget|python|scrapy)"
+
 _SPLITS = dict.fromkeys(["train", "training", "valid", "validation", "val", "dev"], False)
 _SPLITS |= dict.fromkeys(["test", "testing"], True)
 
@@ -23,7 +23,7 @@ def clean(events: Events, options: Options) -> None:
     _choose_types(events, options)
     if "robot" in events:
         codes, labels = _labels(events, "robot")
-        events.drop("marked as a robot", _spread(labels.str.contains(_ROBOT), codes))
+        events.drop("marked as a robot", _spread(labels.str.contains(f"(?i){_ROBOT_FLAG}|{_ROBOT_AGENT}"), codes))
     if "quantity" in events:
         quantities = read_numbers(events.pop("quantity"), "quantity", events.where("quantity"))
         events.drop("cancelled or returned", quantities < 0)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
@@ -77,7 +78,7 @@ def _split(lines: Iterable[str], separator: str, *, strict: bool = False, quoted
         return _split((line.replace(separator, _UNIT) for line in lines), _UNIT, quoted=False)
     if separator == " ":
         lines = (line.strip() + "\n" for line in lines)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict, quoting=quoting)
 
 

@@ -29,6 +29,7 @@ class TextFile:
     path: Path
     head: str  # its first lines
     has_quotes: bool
+    guessed_encoding: str | None
 
 
 def scratch_file(scratch: Path, mode: str = "wb", **options: Any) -> IO[Any]:
@@ -80,7 +81,7 @@ def extracted(path: Path, name: str, scratch: Path) -> Path:
     return folder
 
 
-def as_utf8(path: Path, name: str, hints: Hints, notes: list[str]) -> TextFile:
+def as_utf8(path: Path, name: str, hints: Hints) -> TextFile:
     evidence, has_quotes = b"", False
     for chunk in _chunks(path):
         has_quotes = has_quotes or b'"' in chunk
@@ -95,12 +96,11 @@ def as_utf8(path: Path, name: str, hints: Hints, notes: list[str]) -> TextFile:
                 path = copy(stream, hints.scratch)
     except (LookupError, UnicodeError) as error:
         raise InputError(f"{name} cannot be read as {encoding}: {error}. Give its encoding with --encoding.") from error
-    if not hints.encoding and not encoding.lower().startswith(("utf", "ascii")):
-        notes.append(f"{name} is read as {encoding}; --encoding chooses another.")
+    is_guess = not hints.encoding and not encoding.lower().startswith(("utf", "ascii"))
     head = next(_chunks(path, CHUNK // 4), b"").decode(errors="replace").lstrip("\ufeff")
     if not head.strip():
         raise NoTable(f"{name} is empty.")
-    return TextFile(path, head, has_quotes)
+    return TextFile(path, head, has_quotes, encoding if is_guess else None)
 
 
 def _chunks(path: Path, size: int = CHUNK) -> Iterator[bytes]:

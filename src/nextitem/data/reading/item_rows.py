@@ -150,7 +150,9 @@ def _rows(table: Table, columns: Columns) -> pl.DataFrame:
         refuse_slipped_rows(cells[OVERFLOW], where)
     rows = tidy_ids(cells[columns["item"][0]], NO_ITEM, table.exact, where).to_frame("item")
     for role in ("title", "text"):
-        pieces = [_text(cells[name]) for name in columns.get(role, [])] or [pl.lit(None, pl.String)]
+        pieces = [_text(cells[name]) for name in columns.get(role, [])] or [
+            pl.Series([None] * len(rows), dtype=pl.String)
+        ]
         rows = rows.with_columns(pl.concat_str(pieces, separator=" ", ignore_nulls=True).replace("", None).alias(role))
     tags = [_tags(cells[name]) for name in columns.get("tags", [])]
     rows = rows.with_columns(tags=pl.concat_list(tags) if tags else pl.lit([], pl.List(pl.String)))

@@ -9,7 +9,7 @@ from nextitem.data.reading.events import Events
 from nextitem.data.reading.options import Options, nanoseconds
 from nextitem.errors import InputError
 
-# By default a robot is a sequence longer than both of these, and, if it is a user's history, also faster than the third.
+# By default a robot is a sequence longer than the first two and, if it is a user's history, faster than the third.
 ROBOT_LENGTH = 2_000
 ROBOT_TIMES_MEDIAN = 200
 ROBOT_EVENTS_A_DAY = 1_000

@@ -33,7 +33,7 @@ def named_by_layout(table: Table, given: Mapping[str, str], hints: Hints) -> Tab
             note = (
                 f"With no header, the columns are taken to be {', '.join(layout)}; --item 1 and the like change that."
             )
-            return replace(table, frame=table.frame.rename(names), notes=[note])
+            return replace(table, frame=table.frame.rename(names), notes=[*table.notes, note])
     return table
 
 
@@ -46,7 +46,8 @@ def _from_lines(table: Table, layout: str | None) -> Table:
     else:
         frame = lines.select(session=pl.lit(f"{table.name}:") + pl.col("line").cast(pl.String), item=fields)
         note = "Each line is one session's items; --layout user-sequences reads the first value as a user."
-    return replace(table, frame=frame.explode("item", empty_as_null=True), notes=[note] if layout is None else [])
+    notes = table.notes if layout else [*table.notes, note]
+    return replace(table, frame=frame.explode("item", empty_as_null=True), notes=notes)
 
 
 def _starts_with_users(lines: pl.Series) -> bool:

@@ -36,7 +36,8 @@ LOG_ROLES = vocabulary(
     time="""timestamp event_timestamp event_time time ts datetime event_datetime event_ts timestamp_ms timestamp_utc
         time_ms unix_time unix_timestamp epoch unix_review_time derived_tstamp collector_tstamp server_time click_time
         click_timestamp view_time order_time purchase_time occurred_at viewed_at clicked_at played_at purchased_at
-        ordered_at created_at created date_hour_minute time_of_day clock zeitstempel uhrzeit zeit heure hora 时间戳 时间""",
+        ordered_at created_at created date_hour_minute time_of_day clock
+        zeitstempel uhrzeit zeit heure hora 时间戳 时间""",
     date="""date event_date invoice_date order_date purchase_date transaction_date visit_date review_date t_dat day dt
         datum fecha 日期""",
     offset="timeframe time_offset_ms offset_ms elapsed_ms time_offset_s offset_s offset_seconds elapsed_seconds",

@@ -49,7 +49,7 @@ def is_path(source: Source) -> bool:
 def open_tables(source: Source, hints: Hints) -> tuple[list[Table], list[str]]:
     """The tables of a source, and notes on what was passed over."""
     notes: list[str] = []
-    if isinstance(source, str) and source == "-":
+    if is_path(source) and os.fspath(source) == "-":
         tables = _open_file(files.copy(sys.stdin.buffer, hints.scratch), "standard input", hints, notes)
     elif is_path(source):
         tables = _open_path(os.fspath(source), hints, notes)
@@ -154,5 +154,9 @@ def _open_file(path: Path, name: str, hints: Hints, notes: list[str]) -> list[Ta
         if path.is_relative_to(hints.scratch) and path.parent != hints.scratch:
             raise files.NoTable(f"{name} is an archive inside an archive. Unpack it first.")
         return _open_folder(files.extracted(path, name, hints.scratch), name, hints, notes)
-    text = files.as_utf8(path, name, hints, notes)
-    return [open_json(text.path, name, hints) if starts_json(text.head) else open_delimited(text, name, hints)]
+    text = files.as_utf8(path, name, hints)
+    table = open_json(text.path, name, hints) if starts_json(text.head) else open_delimited(text, name, hints)
+    if text.guessed_encoding:
+        option = "--encoding" if hints.of_events else "--items-encoding"
+        table.notes.append(f"The text is read as {text.guessed_encoding}; {option} chooses another.")
+    return [table]

@@ -12,7 +12,8 @@ from nextitem.errors import InputError, suggest
 
 # Event types that take an interest back, or that show the site's choice and not the visitor's.
 _NOT_INTEREST = r"remove|refund|^return(ed|s)?$|cancel|dislike|unlike|^delete|impression|^viewitemlist$|^viewpromotion$"
-
+_ROBOT_FLAG = r"^(true|t|yes|y|1)$"
+_ROBOT_AGENT = r"(^|[^u])bot([/;) -]|$)|crawl|spider|slurp|headless|^(curl|wget|python|scrapy)"  # Cubot makes phones
 _SPLITS = dict.fromkeys(["train", "training", "valid", "validation", "val", "dev"], False)
 _SPLITS |= dict.fromkeys(["test", "testing"], True)
 

@@ -1,0 +1,3 @@
+from nextitem.cli import main
+
+main()

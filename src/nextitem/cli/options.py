@@ -1,0 +1,64 @@
+"""Options that several commands share."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from nextitem.cli.reading import LOG_HELP
+from nextitem.errors import InputError
+
+
+class Seen(StrEnum):
+    yes = "yes"
+    no = "no"
+    last = "last"
+
+
+LogPath = Annotated[str, typer.Argument(metavar="LOG", help=LOG_HELP)]
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+Items = Annotated[str | None, typer.Option("--items", help="A table of items: id, title, text and tags.")]
+Preset = Annotated[str | None, typer.Option("--preset", help="A named set of settings, such as paper.")]
+Sets = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting; `nextitem models NAME` lists them.")
+]
+Seed = Annotated[int, typer.Option("--seed", help="The same seed gives the same model.")]
+TimeBudget = Annotated[
+    str | None, typer.Option("--time-budget", help="Fit training into this time, such as 90s or 2m.")
+]
+Device = Annotated[str | None, typer.Option("--device", help="cpu or cuda. Default: cuda when present.")]
+ExcludeSeen = Annotated[
+    Seen | None,
+    typer.Option("--exclude-seen", help="Leave out the history's items, or only its last. Default: as the log shows."),
+]
+
+
+def seen_rule(choice: Seen | None) -> bool | Literal["last"] | None:
+    if choice is None:
+        return None
+    return "last" if choice is Seen.last else choice is Seen.yes
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
+    settings = {}
+    for pair in pairs or []:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise InputError(f"--set {pair} has no value. Write it as {name}=VALUE.")
+        try:
+            settings[name] = json.loads(value)
+        except ValueError:
+            settings[name] = value
+    return settings
+
+
+def item_table(path: str | None, item_reading: dict[str, Any]) -> Any:
+    if path is None:
+        if item_reading:
+            raise InputError("The --items-… options describe an item table. Name the table with --items.")
+        return None
+    from nextitem.data.items import read_items
+
+    return read_items(path, **item_reading)

@@ -1,0 +1,86 @@
+"""`nextitem train`."""
+
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nextitem.cli import options
+from nextitem.cli.output import AsJson, print_json, print_table, printable
+from nextitem.cli.reading import print_reading, with_item_options, with_reading_options
+from nextitem.errors import InputError
+from nextitem.models import DEFAULT_MODEL, find
+
+if TYPE_CHECKING:
+    from nextitem.recommender import Info
+
+
+@with_reading_options
+@with_item_options
+def train(
+    log: options.LogPath,
+    reading: dict[str, Any],
+    item_reading: dict[str, Any],
+    out: Annotated[Path, typer.Option("--out", help="The model file to write.")],
+    model: Annotated[str, typer.Option("--model", help="`nextitem models` lists them.")] = DEFAULT_MODEL,
+    items: options.Items = None,
+    preset: options.Preset = None,
+    sets: options.Sets = None,
+    seed: options.Seed = 0,
+    time_budget: options.TimeBudget = None,
+    device: options.Device = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train a model on a log, and save it.
+
+    If it is interrupted, the same command resumes from the checkpoint beside the model file.
+    """
+    from dataclasses import asdict
+
+    import nextitem
+    from nextitem.storage import check_writable
+
+    started = time.monotonic()
+    find(model)
+    settings = options.parse_settings(sets)
+    check_writable(out)
+    if out.exists() and any(Path(path).exists() and out.samefile(path) for path in (log, items) if path):
+        raise InputError(f"--out {out} is one of the inputs. Give the model file a name of its own.")
+    events = nextitem.read(log, **reading)
+    print_reading(events)
+    checkpoint = out.with_name(f"{out.name}.checkpoint")
+    try:
+        trained = nextitem.train(
+            events,
+            model,
+            items=options.item_table(items, item_reading),
+            seed=seed,
+            preset=preset,
+            settings=settings,
+            time_budget=time_budget,
+            device=device,
+            checkpoint=checkpoint,
+        )
+    except KeyboardInterrupt:
+        if checkpoint.exists():
+            print(f"Stopped. The same command resumes from {printable(checkpoint)}.", file=sys.stderr)
+        raise
+    trained.save(out)
+    seconds = time.monotonic() - started
+    if as_json:
+        return print_json({"out": str(out), "seconds": seconds, **asdict(trained.info)})
+    print_held_out(trained.info)
+    print(f"Saved {trained.info.model}, with {len(trained.catalogue):,} items, to {printable(out)} in {seconds:.0f} s.")
+
+
+def print_held_out(info: "Info") -> None:
+    if not info.held_out:
+        return print("No events were held out, so quality was not measured.")
+    k, newest = info.held_out["k"], "each user's newest events" if info.by_user else "the newest events"
+    print_table(
+        ["model", f"hit@{k}", f"mrr@{k}", f"ndcg@{k}"],
+        [[name, *(f"{value:.4f}" for value in row.values())] for name, row in info.held_out["quality"].items()],
+        f"Quality on {info.held_out['cases']:,} of {newest}, from before the model took them in:",
+    )

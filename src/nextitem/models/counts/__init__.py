@@ -1,0 +1,1 @@
+"""Models that count, and the counting that `auto` shares with them."""

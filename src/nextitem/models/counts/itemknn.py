@@ -1,0 +1,26 @@
+"""Item neighbours: how often two items occur near each other, in either order, over how common they are."""
+
+import numpy as np
+from pydantic import Field
+
+from nextitem.data.training_data import TrainingData
+from nextitem.models.counts.pairs import PairModel, PairSettings, count_pairs
+
+
+class ItemKNNSettings(PairSettings):
+    damping: float = Field(0.3, ge=0, le=1, description="Power of a partner's count that divides; 0.5 is the cosine")
+    shrinkage: float = Field(20.0, ge=0, description="Added to each count, so that rare items do not win by chance")
+
+
+class ItemKNN(PairModel):
+    Settings = ItemKNNSettings
+
+    @classmethod
+    def count(cls, settings: ItemKNNSettings, data: TrainingData) -> dict[str, np.ndarray]:
+        side = np.arange(1, settings.reach + 1) ** -0.5
+        both_ways = np.concatenate([side[::-1], [0], side])
+        pairs = count_pairs(data, both_ways[:, None], settings.neighbours, settings.damping)
+        counts = data.counts + settings.shrinkage
+        own_counts = np.repeat(counts, np.diff(pairs.starts))
+        pairs.weights[:, 0] /= own_counts ** (1 - settings.damping) * counts[pairs.partners] ** settings.damping
+        return super().count(settings, data) | pairs._asdict()

@@ -1,0 +1,38 @@
+"""Why a model put an item on a list, found by asking it again without each item of the history."""
+
+import numpy as np
+
+from nextitem.data.batch import Batch
+from nextitem.data.catalogue import Catalogue
+from nextitem.data.sequences import Sequences
+from nextitem.models.scorer import Scorer
+from nextitem.results import Cause, Reasons
+
+MOST_TRIED = 20
+MOST_NAMED = 3
+
+
+def explain(scorer: Scorer, batch: Batch, items: np.ndarray, catalogue: Catalogue) -> list[Reasons]:
+    """The reasons for each of `items`, after the batch's one history."""
+    if not len(items):
+        return []
+    history, users = batch.histories.items, batch.histories.users
+    tried = list(dict.fromkeys(history[::-1].tolist()))[:MOST_TRIED]
+    scores = scorer.score(batch)[0]
+    if len(tried) == 1:
+        # Nothing would be left to score from, so the item is credited with the lead over a typical score.
+        effects = (scores[items] - np.median(scores))[None]
+    else:
+        shortened = Sequences.from_lists(
+            (history[history != item].tolist() for item in tried), None if users is None else users.repeat(len(tried))
+        )
+        effects = scores[items] - scorer.score(Batch(shortened, batch.exclude_seen), items)
+    reasons = []
+    for column, signals in zip(effects.T, scorer.signals(batch, items), strict=True):
+        causes = [
+            Cause(catalogue.ids.as_list[tried[row]], float(column[row]), catalogue.title(tried[row]))
+            for row in np.argsort(-column, kind="stable")[:MOST_NAMED]
+            if column[row] > 0
+        ]
+        reasons.append(Reasons(causes, dict(sorted(signals.items(), key=lambda signal: -signal[1]))))
+    return reasons

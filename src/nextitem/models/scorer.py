@@ -1,0 +1,51 @@
+"""The contract between a model and everything that uses one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from nextitem.data.batch import Batch
+from nextitem.data.training_data import Context
+from nextitem.models import MODELS, find, import_model
+
+
+class Scorer(ABC):
+    """A row of scores depends neither on the other rows nor on which candidates were asked for."""
+
+    def score(self, batch: Batch, candidates: np.ndarray | None = None) -> np.ndarray:
+        """float32 [queries, catalogue], or [queries, n] for candidates of shape [n] or [queries, n]."""
+        scores = self.score_catalogue(batch)
+        if candidates is None:
+            return scores
+        return np.take_along_axis(scores, np.broadcast_to(candidates, (len(batch), candidates.shape[-1])), axis=1)
+
+    @abstractmethod
+    def score_catalogue(self, batch: Batch) -> np.ndarray:
+        """A new array, which the caller may change."""
+
+    @abstractmethod
+    def state(self) -> dict[str, np.ndarray]:
+        """The named arrays that, with the settings and the context, restore this scorer."""
+
+    def item_vectors(self) -> np.ndarray | None:
+        """[catalogue, dim], for a model that has them."""
+        return None
+
+    def signals(self, batch: Batch, items: np.ndarray) -> list[dict[str, float]]:
+        """For one history and each of these items, the model's own named reasons and their weights."""
+        return [{} for _ in items]
+
+
+def restore(model: str, settings: Mapping[str, Any], context: Context, state: dict[str, np.ndarray]) -> Scorer:
+    kind = find(model)
+    if issubclass(kind, Scorer):
+        return kind.restore(kind.Settings(**settings), context, state)
+    return restore_network(MODELS[model].home, kind.Settings(**settings), context, state)
+
+
+def restore_network(home: str, settings: Any, context: Context, state: dict[str, np.ndarray]) -> Scorer:
+    from nextitem.models.torch_scorer import TorchScorer
+
+    return TorchScorer.restore(import_model(home), settings, context, state)

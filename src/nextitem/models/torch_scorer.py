@@ -1,0 +1,58 @@
+"""A network run by PyTorch."""
+
+import numpy as np
+import torch
+
+from nextitem.data.batch import Batch, Rows, newest_rows
+from nextitem.data.training_data import Context
+from nextitem.models.network_scorer import NetworkScorer
+from nextitem.nn.network import Network
+from nextitem.settings import NetworkSettings
+
+
+class TorchScorer(NetworkScorer):
+    """Takes a network over, and scores on the device where it lies."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__(network.settings.window)
+        network.freeze()
+        self.network = network
+
+    @classmethod
+    def restore(
+        cls, kind: type[Network], settings: NetworkSettings, context: Context, state: dict[str, np.ndarray]
+    ) -> "TorchScorer":
+        with torch.random.fork_rng(devices=[]):
+            network = kind(settings, context)
+        load_state(network, state)
+        return cls(network)
+
+    def run(self, rows: Rows[np.ndarray]) -> np.ndarray:
+        device = self.network.counts.device
+        with torch.inference_mode():
+            return self.network(*(torch.from_numpy(array).to(device) for array in rows)).cpu().numpy()
+
+    def item_vectors(self) -> np.ndarray:
+        return self.network.catalogue.T.cpu().numpy()
+
+    def signals(self, batch: Batch, items: np.ndarray) -> list[dict[str, float]]:
+        device = self.network.counts.device
+        rows = Rows(*(torch.from_numpy(array).to(device) for array in newest_rows(batch.histories, self.window)))
+        with torch.inference_mode():
+            return self.network.signals(rows, torch.from_numpy(items).long().to(device))
+
+    def state(self) -> dict[str, np.ndarray]:
+        return state_of(self.network)
+
+
+def state_of(module: torch.nn.Module) -> dict[str, np.ndarray]:
+    return {name: tensor.cpu().numpy() for name, tensor in module.state_dict().items()}
+
+
+def load_state(module: torch.nn.Module, state: dict[str, np.ndarray]) -> None:
+    """Like `load_state_dict`, but a buffer takes the saved shape: a graph's size follows from the events."""
+    tensors = {name: torch.from_numpy(array) for name, array in state.items()}
+    for name, buffer in module.named_buffers():
+        if name in tensors:
+            buffer.resize_(tensors[name].shape)
+    module.load_state_dict(tensors)

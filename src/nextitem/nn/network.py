@@ -1,0 +1,149 @@
+"""What every network shares: item vectors, scores and the four losses. A model adds its encoder."""
+
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from nextitem.data.batch import Rows
+from nextitem.data.stream import NextItemStream, Step, Stream
+from nextitem.data.training_data import Context, TrainingData
+from nextitem.nn.attention import NEVER
+from nextitem.nn.dropout import Dropout
+from nextitem.nn.losses import Rivals, log_partition, product_type
+from nextitem.nn.repeat import RepeatHead, with_repeats
+from nextitem.nn.sampling import Sampler
+from nextitem.nn.tables import Table
+from nextitem.settings import NetworkSettings
+
+# An item with no events has an untrained vector. It ranks below the rest, but an allow-list can still ask for it.
+_UNTRAINED = -1e4
+
+
+class Encoded(NamedTuple):
+    queries: Tensor  # [predictions, dim]
+    states: Tensor  # [rows, width, dim]
+
+
+class Network(nn.Module):
+    """A scorer with a loss. It has no loop, optimiser or device of its own."""
+
+    Settings: ClassVar[type[NetworkSettings]]
+    every_position: ClassVar[bool] = False  # causal: one pass over a span predicts after each of its events
+    reads_item_table: ClassVar[bool] = False  # and so has vectors for items with no events
+
+    counts: Tensor
+    catalogue: Tensor
+    untrained: Tensor
+
+    def __init__(self, settings: NetworkSettings, context: Context) -> None:
+        super().__init__()
+        self.settings = settings
+        self.items = Table(context.items, settings.dim, settings.init_std)
+        self.repeat_head = RepeatHead(settings.dim, settings.window) if settings.repeat_head else None
+        self.input_dropout = Dropout(settings.input_dropout)
+        self.item_dropout = Dropout(settings.item_dropout)
+        self.register_buffer("counts", torch.zeros(context.items))
+
+    def encode(self, rows: Rows[Tensor]) -> Encoded:
+        raise NotImplementedError
+
+    def item_vectors(self, items: Tensor) -> Tensor:
+        """The vectors that these items are scored by."""
+        return self.items(items)
+
+    def signals(self, rows: Rows[Tensor], items: Tensor) -> list[dict[str, float]]:
+        """For one history and each of these items, the network's own named reasons and their weights."""
+        return [{} for _ in items]
+
+    def prepare(self, data: TrainingData) -> None:
+        """Takes counts and graphs from the events that training is about to use."""
+        self.counts = torch.tensor(data.counts, device=self.counts.device)
+        self.sampler = Sampler(self.counts, self.settings.negatives if self.settings.loss == "sampled" else data.items)
+
+    def stream(self, data: TrainingData, weights: np.ndarray | None = None) -> Stream:
+        settings = self.settings
+        return NextItemStream(data.sequences, settings.window, settings.batch_size, self.every_position, weights)
+
+    @torch.no_grad()
+    def freeze(self) -> None:
+        """Computes, once, what scoring needs of the whole catalogue."""
+        self.eval()
+        vectors = self.scored(torch.arange(len(self.counts), device=self.counts.device))
+        self.register_buffer("catalogue", vectors.T.contiguous(), persistent=False)  # [dim, items] reads fastest
+        self.register_buffer("untrained", (self.counts == 0).nonzero()[:, 0], persistent=False)
+
+    def forward(self, items: Tensor, positions: Tensor, spans: Tensor, ends: Tensor, users: Tensor) -> Tensor:
+        """[predictions, catalogue] scores of a frozen network. Plain tensors in, so that it can be exported."""
+        rows = Rows(items, positions, spans, ends, users)
+        encoded = self.encode(rows)
+        scores = self.catalogue_logits(encoded, rows)
+        if len(self.untrained) and not self.reads_item_table:
+            scores = scores.index_fill_(1, self.untrained, _UNTRAINED)
+        if self.repeat_head is not None:
+            scores = with_repeats(scores, *self.repeat_head(encoded.queries, encoded.states, rows))
+        return scores
+
+    def loss(self, step: Step[Tensor]) -> Tensor:
+        encoded = self.encode(step.rows)
+        if self.settings.loss in ("softmax", "sampled"):
+            return self.softmax_loss(encoded, step)
+        return self.pairwise_loss(encoded, step)
+
+    def softmax_loss(self, encoded: Encoded, step: Step[Tensor]) -> Tensor:
+        negatives, corrections = self.sampler.shared()
+        column = torch.searchsorted(negatives, step.targets).clamp(max=len(negatives) - 1)
+        own = torch.where(negatives[column] == step.targets, column, len(negatives))
+        rivals = Rivals(self.scored(negatives), corrections, own)
+        right = rest = self.own_logits(encoded, step.rows, self.scored(step.targets)[:, None])[:, 0]
+        if self.repeat_head is not None:
+            logits, items = self.repeat_head(encoded.queries, encoded.states, step.rows)
+            rest = _log_sum_exp(right, logits)
+            right = _log_sum_exp(right, torch.where(items == step.targets[:, None], logits, NEVER))
+        return self.log_partition(encoded, step, rivals, rest) - step.weights @ right
+
+    def pairwise_loss(self, encoded: Encoded, step: Step[Tensor]) -> Tensor:
+        negatives, is_unseen = self.sampler.unseen(step.rows, step.targets, self.settings.negatives)
+        logits = self.own_logits(encoded, step.rows, self.scored(torch.cat([step.targets[:, None], negatives], 1)))
+        right, wrong = logits[:, 0], logits[:, 1:]
+        if self.repeat_head is not None:
+            repeats, items = self.repeat_head(encoded.queries, encoded.states, step.rows)
+            is_target = items == step.targets[:, None]
+            right = _log_sum_exp(right, torch.where(is_target, repeats, NEVER))
+            # Unseen negatives never oppose the head, so the history's other items stand as one more.
+            wrong = torch.cat([wrong, torch.where(is_target, NEVER, repeats).logsumexp(1, keepdim=True)], 1)
+            is_unseen = nn.functional.pad(is_unseen, (0, 1), value=True)
+        if self.settings.loss == "bpr":
+            return step.weights @ (softplus(wrong - right[:, None]) * is_unseen).mean(1)
+        return step.weights @ (softplus(-right) + (softplus(wrong) * is_unseen).sum(1))
+
+    # A network whose score is no dot product overrides these three.
+
+    def catalogue_logits(self, encoded: Encoded, rows: Rows[Tensor]) -> Tensor:
+        return self.scaled(encoded.queries) @ self.catalogue
+
+    def own_logits(self, encoded: Encoded, rows: Rows[Tensor], vectors: Tensor) -> Tensor:
+        """[predictions, n] from each prediction's own [n, dim] vectors."""
+        return (self.scaled(encoded.queries)[:, None] * vectors).sum(2)
+
+    def log_partition(self, encoded: Encoded, step: Step[Tensor], rivals: Rivals, rest: Tensor) -> Tensor:
+        dtype = product_type(self.settings.precision, rest.device)
+        return log_partition(self.scaled(encoded.queries), rivals, rest, step.weights, dtype)
+
+    def scored(self, items: Tensor) -> Tensor:
+        vectors = self.item_dropout(self.item_vectors(items))
+        return unit(vectors) if self.settings.cosine else vectors
+
+    def scaled(self, queries: Tensor) -> Tensor:
+        return unit(queries, self.settings.cosine) if self.settings.cosine else queries
+
+
+def unit(vectors: Tensor, length: float = 1.0) -> Tensor:
+    """Vectors scaled to one length. Its gradient costs a third of `normalize`'s."""
+    return vectors * (length * ((vectors * vectors).sum(-1, keepdim=True) + 1e-12).rsqrt())
+
+
+def _log_sum_exp(first: Tensor, others: Tensor) -> Tensor:
+    return torch.cat([first[:, None], others], 1).logsumexp(1)

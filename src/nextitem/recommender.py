@@ -1,0 +1,268 @@
+"""A trained model: the catalogue, a scorer and a fallback. It is all that the command line and the server hold."""
+
+import numbers
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextitem import storage
+from nextitem.data.batch import Batch, ExcludeSeen
+from nextitem.data.catalogue import Catalogue
+from nextitem.data.ids import UNKNOWN, Id, Ids
+from nextitem.data.sequences import Sequences, offsets_of
+from nextitem.data.training_data import Context
+from nextitem.errors import InputError
+from nextitem.models.explanation import explain
+from nextitem.models.scorer import Scorer, restore
+from nextitem.parallel import in_parallel
+from nextitem.ranking import NO_ITEM, Lists, checked_k, only, queries_at_once, top_k
+from nextitem.results import Recommendation, Recommendations
+
+
+@dataclass(frozen=True)
+class Query:
+    """One visitor's request. With a user and no items, the user's stored events are the history."""
+
+    items: Iterable[Id] | None = None
+    k: int = 10
+    user: Id | None = None
+    allow: Iterable[Id] | None = None
+    exclude: Iterable[Id] | None = None
+    exclude_seen: ExcludeSeen | None = None
+    explain: bool = False
+    eligible: np.ndarray | None = None  # [catalogue] bool, for filters that are no list of ids
+
+
+@dataclass(frozen=True)
+class Info:
+    """What a model says of itself. It is plain JSON."""
+
+    model: str
+    settings: dict[str, Any]
+    exclude_seen: bool = False  # the default, from the log
+    by_user: bool = False
+    seed: int = 0
+    trained_at: str = ""
+    statistics: dict[str, Any] = field(default_factory=dict)
+    reading: dict[str, Any] = field(default_factory=dict)
+    held_out: dict[str, Any] = field(default_factory=dict)  # quality from before the held-out events were taken in
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recommender:
+    info: Info
+    catalogue: Catalogue
+    scorer: Scorer
+    popularity: np.ndarray  # [catalogue] scores of the fallback
+    recent: Sequences  # the newest events: visitors' data
+    recent_ids: pl.Series  # the session or user of each of those sequences
+    users: Ids | None = None
+
+    def __repr__(self) -> str:
+        return f"Recommender({self.info.model!r}, {len(self.catalogue):,} items)"
+
+    def recommend(
+        self,
+        items: Iterable[Id] | None = None,
+        k: int = 10,
+        *,
+        allow: Iterable[Id] | None = None,
+        exclude: Iterable[Id] | None = None,
+        exclude_seen: ExcludeSeen | None = None,
+        user: Id | None = None,
+        explain: bool = False,
+    ) -> Recommendations:
+        """The k items likeliest to follow `items`, which stand oldest first.
+
+        Unknown ids are skipped and named in `.unknown`. With none left, the list is the most popular items and
+        `.fallback` is true.
+        """
+        return self.answer([Query(items, k, user, allow, exclude, exclude_seen, explain)])[0]
+
+    def recommend_many(
+        self,
+        histories: Iterable[Iterable[Id] | None],
+        k: int = 10,
+        *,
+        allow: Iterable[Id] | None = None,
+        exclude: Iterable[Id] | None = None,
+        exclude_seen: ExcludeSeen | None = None,
+        users: Iterable[Id | None] | None = None,
+    ) -> pl.DataFrame:
+        """A table of `query` (from 0), `rank` (from 1), `item` and `score`. The filters apply to every history."""
+        given = _listed(histories, "histories")
+        visitors = [None] * len(given) if users is None else _listed(users, "users")
+        if len(visitors) != len(given):
+            raise InputError(f"There are {len(given)} histories and {len(visitors)} users. Give one user a history.")
+        lists = self.rank(self._histories(given, visitors)[0], k, exclude_seen, self._allowed(allow, exclude))
+        query, place = np.nonzero(lists.items != NO_ITEM)
+        items = self.catalogue.ids.values.gather(lists.items[query, place])
+        return pl.DataFrame({"query": query, "rank": place + 1, "item": items, "score": lists.scores[query, place]})
+
+    def answer(self, queries: Sequence[Query]) -> list[Recommendations]:
+        """Answers queries that each have their own filters, sharing the scoring among them."""
+        histories, unknown = self._histories([query.items for query in queries], [query.user for query in queries])
+        rules = [self._seen_rule(query.exclude_seen) for query in queries]
+        answers = {}
+        for rule in set(rules):
+            members = np.flatnonzero([own == rule for own in rules])
+            group = histories if len(members) == len(queries) else histories.take(members)
+            for rows in self._chunks(group):
+                batch, scores = self._score(group, rows, rule)
+                for row, member in enumerate(members[rows]):
+                    own = batch if len(batch) == 1 else Batch(batch.histories.take(np.array([row])), rule)
+                    answers[member] = self._answer(queries[member], own, scores[row : row + 1], unknown[member])
+        return [answers[member] for member in range(len(queries))]
+
+    def rank(
+        self,
+        histories: Sequences,
+        k: int,
+        exclude_seen: ExcludeSeen | None = None,
+        allowed: np.ndarray | None = None,
+        candidates: np.ndarray | None = None,
+    ) -> Lists:
+        """Lists for histories of catalogue indices, among an `allowed` mask and each one's own row of `candidates`."""
+        shape = (len(histories), min(checked_k(k), len(self.catalogue)))
+        lists = Lists(np.empty(shape, np.int32), np.empty(shape, np.float32))
+        rule, chunks = self._seen_rule(exclude_seen), self._chunks(histories)
+
+        def rank_chunk(rows: np.ndarray) -> Lists:
+            batch, scores = self._score(histories, rows, rule)
+            scores = scores if candidates is None else only(scores, candidates[rows])
+            return top_k(scores, shape[1], batch.seen(), allowed)
+
+        for rows, part in zip(chunks, in_parallel(rank_chunk, chunks), strict=True):
+            lists.items[rows], lists.scores[rows] = part
+        return lists
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes one self-contained file. A file already there is replaced whole, or not at all."""
+        storage.write(Path(path), "model", self.arrays())
+
+    def arrays(self) -> storage.Arrays:
+        """The named parts of the model file."""
+        catalogue = self.catalogue
+        described = {
+            "info": asdict(self.info),
+            "catalogue": {"ids": catalogue.ids.as_list, "titles": catalogue.titles, "tags": catalogue.tags},
+            "users": None if self.users is None else self.users.as_list,
+            "recent_ids": self.recent_ids.to_list(),
+        }
+        return {
+            **{name: storage.from_json(value) for name, value in described.items()},
+            "popularity": self.popularity,
+            **storage.under("recent", self.recent.arrays()),
+            **storage.under("scorer", self.scorer.state()),
+        }
+
+    def _chunks(self, histories: Sequences) -> list[np.ndarray]:
+        """Rows to score together: histories of like length, and the empty ones apart."""
+        size, order = queries_at_once(len(self.catalogue)), np.argsort(histories.lengths, kind="stable")
+        empty = np.count_nonzero(histories.lengths == 0)
+        parts = order[:empty], order[empty:]
+        return [rows[start : start + size] for rows in parts for start in range(0, len(rows), size)]
+
+    def _score(self, histories: Sequences, rows: np.ndarray, rule: ExcludeSeen) -> tuple[Batch, np.ndarray]:
+        batch = Batch(histories if len(histories) == 1 else histories.take(rows), rule)
+        falls_back = len(batch.histories.items) == 0
+        return batch, np.tile(self.popularity, (len(rows), 1)) if falls_back else self.scorer.score(batch)
+
+    def _answer(self, query: Query, batch: Batch, scores: np.ndarray, unknown: list[Id]) -> Recommendations:
+        allowed = self._allowed(query.allow, query.exclude, query.eligible)
+        lists = top_k(scores, checked_k(query.k), batch.seen(), allowed)
+        items = lists.items[lists.items != NO_ITEM]
+        ids, title = self.catalogue.ids.as_list, self.catalogue.title
+        results = [
+            Recommendation(ids[item], score, title(item))
+            for item, score in zip(items.tolist(), lists.scores[0].tolist(), strict=False)
+        ]
+        falls_back = len(batch.histories.items) == 0
+        if query.explain and not falls_back:
+            reasons = explain(self.scorer, batch, items, self.catalogue)
+            results = [replace(result, reasons=why) for result, why in zip(results, reasons, strict=True)]
+        return Recommendations(results, unknown, falls_back)
+
+    def _histories(self, given: list[Any], users: list[Id | None]) -> tuple[Sequences, list[list[Id]]]:
+        """The histories in catalogue indices, and the unknown ids of each."""
+        visitors = np.full(len(given), UNKNOWN, np.int32)
+        if self.users is not None:
+            visitors[:] = [UNKNOWN if user is None else self.users.index(user) for user in users]
+        rows, unknown = [], []
+        for history, visitor in zip(given, visitors.tolist(), strict=True):
+            ids = [] if history is None else _listed(history, "A history")
+            indices = self._stored_history(visitor) if history is None else [*map(self.catalogue.ids.index, ids)]
+            strangers = [value for value, index in zip(ids, indices, strict=False) if index == UNKNOWN]
+            unknown.append(list(dict.fromkeys(map(_as_id, strangers))))
+            rows.append([index for index in indices if index != UNKNOWN] if strangers else indices)
+        return Sequences.from_lists(rows, visitors), unknown
+
+    def _stored_history(self, user: int) -> list[int]:
+        if user == UNKNOWN:
+            return []
+        order, offsets = self._sequences_by_user
+        return self.recent.take(order[offsets[user + 1] : offsets[user + 2]]).items.tolist()
+
+    @cached_property
+    def _sequences_by_user(self) -> tuple[np.ndarray, np.ndarray]:
+        assert self.users is not None and self.recent.users is not None
+        counts = np.bincount(self.recent.users + 1, minlength=len(self.users) + 1)
+        return np.argsort(self.recent.users, kind="stable"), offsets_of(counts)
+
+    def _allowed(
+        self, allow: Iterable[Id] | None, exclude: Iterable[Id] | None, eligible: np.ndarray | None = None
+    ) -> np.ndarray | None:
+        masks = [] if eligible is None else [eligible]
+        if allow is not None:
+            masks.append(self.catalogue.mask(_listed(allow, "allow")))
+        if exclude is not None:
+            masks.append(~self.catalogue.mask(_listed(exclude, "exclude")))
+        return np.logical_and.reduce(masks) if masks else None
+
+    def _seen_rule(self, exclude_seen: object) -> ExcludeSeen:
+        return self.info.exclude_seen if exclude_seen is None else checked_seen_rule(exclude_seen)
+
+
+def checked_seen_rule(exclude_seen: object) -> ExcludeSeen:
+    if isinstance(exclude_seen, bool | np.bool_):
+        return bool(exclude_seen)
+    if exclude_seen == "last":
+        return "last"
+    raise InputError(f"exclude_seen is {exclude_seen!r}. Give True, False or 'last'.")
+
+
+def load(path: str | PathLike[str]) -> Recommender:
+    """Opens a saved model. Nothing in the file is run as code."""
+    arrays = storage.read(Path(path), "model")
+    info = Info(**storage.to_json(arrays["info"]))
+    described, user_ids = storage.to_json(arrays["catalogue"]), storage.to_json(arrays["users"])
+    catalogue = Catalogue(Ids(_series(described["ids"])), described["titles"], described["tags"])
+    users = None if user_ids is None else Ids(_series(user_ids))
+    recent = Sequences(**storage.part_of(arrays, "recent"))
+    context = Context(len(catalogue), len(users or ()), info.by_user, recent)
+    scorer = restore(info.model, info.settings, context, storage.part_of(arrays, "scorer"))
+    recent_ids = _series(storage.to_json(arrays["recent_ids"]))
+    return Recommender(info, catalogue, scorer, arrays["popularity"], recent, recent_ids, users)
+
+
+def _series(ids: list[Id]) -> pl.Series:
+    is_unsigned = bool(ids) and isinstance(ids[0], int) and max(map(int, ids)) >= 2**63
+    return pl.Series(ids, dtype=pl.UInt64 if is_unsigned else None)
+
+
+def _as_id(value: object) -> Id:
+    return int(value) if isinstance(value, numbers.Integral) else str(value)
+
+
+def _listed(values: Any, name: str) -> list[Any]:
+    # Text is iterable too, and would be read as one id a letter.
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise InputError(f"{name} must be a list, not {values!r}. For one id, write [{values!r}].")
+    return list(values)

@@ -1,0 +1,132 @@
+"""The recipe of `auto`: the network, then the ranker, then a check against the count models."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from nextitem.data.batch import Batch
+from nextitem.data.splits import Cases
+from nextitem.data.statistics import describe
+from nextitem.data.training_data import TrainingData
+from nextitem.metrics import gains
+from nextitem.models import find
+from nextitem.models.auto.counts import Counts
+from nextitem.models.auto.features import ALL_FLOORS
+from nextitem.models.auto.network import AutoNetwork
+from nextitem.models.auto.scorer import Auto
+from nextitem.models.auto.settings import AutoSettings
+from nextitem.models.auto.shortlist import Shortlister, Shortlists
+from nextitem.models.scorer import Scorer
+from nextitem.progress import bar
+from nextitem.ranking import NO_ITEM
+from nextitem.training.holdout import Holdout
+from nextitem.training.networks import fit_network
+from nextitem.training.ranker import Examples, fit_ranker
+from nextitem.training.recipes import Fitted
+from nextitem.training.run import Run
+
+FEWEST_TARGETS = 1000
+_FEWEST_LISTS = 50
+_CHECKED_SHARE, _MOST_CHECKED = 0.2, 4000
+_NETWORKS_SHARE_OF_TIME = 0.7
+
+
+def fit_auto(settings: AutoSettings, data: TrainingData, holdout: Holdout | None, run: Run) -> Fitted:
+    targets = int(data.sequences.is_target().sum())
+    if targets < FEWEST_TARGETS:
+        reason = f"The log has {targets:,} events that follow another, and a network needs {FEWEST_TARGETS:,}"
+        return _counts_instead(
+            _best_baseline(holdout, holdout.cases)[0] if holdout else "sessionknn", reason, data, holdout
+        )
+
+    wants_ranker = settings.ranker and holdout is not None
+    network = fit_network(
+        AutoNetwork, settings, data, holdout, run.within(_NETWORKS_SHARE_OF_TIME if wants_ranker else 1)
+    )
+    fitted = replace(network, scorer=Auto(network.scorer, None, {}))
+    if not settings.ranker:
+        return fitted
+    if holdout is None or network.earlier is None:
+        return replace(
+            fitted, notes=["No events are held out for the ranker to learn from, so the network ranks alone."]
+        )
+
+    fitted = _add_ranker(settings, data, holdout, network, replace(run, checkpoint=None)) or fitted
+    assert fitted.earlier is not None
+    cases = (fitted.fair_cases or holdout.cases).sample(_MOST_CHECKED)
+    baseline, baseline_gains = _best_baseline(holdout, cases)
+    lead = baseline_gains - _gains(holdout, fitted.earlier, cases)
+    if lead.mean() > lead.std() / np.sqrt(len(lead)):
+        return _counts_instead(baseline, "Counts beat the network on the held-out events", data, holdout)
+    return fitted
+
+
+def _add_ranker(
+    settings: AutoSettings, data: TrainingData, holdout: Holdout, network: Fitted, run: Run
+) -> Fitted | None:
+    """None where too few targets reach a shortlist."""
+    assert network.earlier is not None
+    earlier = Shortlister(settings, holdout.earlier.context, Counts.of(holdout.earlier))
+    random = np.random.default_rng(run.seed)
+    cases = holdout.cases[random.permutation(len(holdout.cases))]
+    examples, found, tried = _examples(network.earlier, earlier, holdout, cases, run.within(0.4))
+    # Whole sequences are checked on: their cases are too alike to be split.
+    share = min(_CHECKED_SHARE, _MOST_CHECKED / tried)
+    is_checked = (random.random(len(data.sequences)) < share)[cases.owners]
+    if len(np.unique(cases.owners)) < _FEWEST_LISTS:
+        is_checked = random.random(len(cases)) < share
+    if len(found) < _FEWEST_LISTS or len(np.unique(is_checked[found])) < 2:
+        return None
+    before, after = fit_ranker(settings, examples, is_checked[found], run.within(0.6))
+    del examples
+    final = Shortlister(settings, data.context, Counts.of(data))
+    scorers = Auto(network.scorer, final, after), Auto(network.earlier, earlier, before)
+    return Fitted(*scorers, curve=network.curve, fair_cases=cases[is_checked])
+
+
+def _examples(
+    network: Scorer, shortlister: Shortlister, holdout: Holdout, cases: Cases, run: Run
+) -> tuple[Examples[np.ndarray], np.ndarray, int]:
+    """The shortlists that hold their target, the cases that they are of, and how many cases there was time for."""
+    size = min(shortlister.settings.shortlist, holdout.earlier.items)
+    shape = (len(cases), size)
+    examples = Examples(
+        np.empty((*shape, len(ALL_FLOORS)), np.float16), np.empty(shape, bool), np.empty(len(cases), int)
+    )
+    found, tried, kept = [], 0, 0
+
+    def shortlist(batch: Batch, targets: np.ndarray) -> tuple[Shortlists, np.ndarray]:
+        return shortlister(batch, network.score(batch)), targets
+
+    with bar("Shortlists") as show:
+        for (items, features), targets in holdout.over(cases, shortlist):
+            rows, slots = np.nonzero((items == targets[:, None]) & (items != NO_ITEM))
+            part = slice(kept, kept + len(rows))
+            # PyTorch's conversion is vectorised, and several times as fast as NumPy's.
+            torch.from_numpy(examples.features[part]).copy_(torch.from_numpy(features[rows]))
+            examples.is_listed[part], examples.targets[part] = items[rows] != NO_ITEM, slots
+            found.append(tried + rows)
+            tried, kept = tried + len(targets), part.stop
+            show(tried / len(cases))
+            if run.seconds_left <= 0 and kept >= 10 * _FEWEST_LISTS:
+                break
+    return Examples(*(array[:kept] for array in examples)), np.concatenate(found), tried
+
+
+def _gains(holdout: Holdout, scorer: Scorer, cases: Cases) -> np.ndarray:
+    return gains("ndcg", holdout.ranks(scorer, cases, 20), 20)
+
+
+def _best_baseline(holdout: Holdout, cases: Cases) -> tuple[str, np.ndarray]:
+    results = {name: _gains(holdout, scorer, cases) for name, scorer in holdout.baselines.items()}
+    return max(reversed(results.items()), key=lambda result: result[1].mean())
+
+
+def _counts_instead(model: str, reason: str, data: TrainingData, holdout: Holdout | None) -> Fitted:
+    kind = find(model)
+    settings = kind.Settings.resolve(describe(data.sequences, data.by_user))
+    earlier = holdout.baselines[model] if holdout else None
+    return Fitted(
+        kind.fit(settings, data), earlier, stand_in=(model, settings), notes=[f"{reason}, so auto is {model}."]
+    )

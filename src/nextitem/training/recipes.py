@@ -1,0 +1,37 @@
+"""How each kind of model is fitted."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from nextitem.data.splits import Cases
+from nextitem.data.training_data import TrainingData
+from nextitem.models import find
+from nextitem.models.counts.model import CountModel
+from nextitem.models.scorer import Scorer
+from nextitem.settings import Settings
+from nextitem.training.holdout import Holdout
+from nextitem.training.run import Run
+
+
+@dataclass(frozen=True)
+class Fitted:
+    scorer: Scorer  # has learnt from every event
+    earlier: Scorer | None = None  # from before the held-out events were taken in
+    curve: list[tuple[int, float]] = field(default_factory=list)
+    fair_cases: Cases | None = None  # the held-out cases that `earlier` was not fitted on, if not all
+    stand_in: tuple[str, Settings] | None = None  # the model that was fitted in place of the one asked for
+    notes: list[str] = field(default_factory=list)
+
+
+def fit(model: str, settings: Any, data: TrainingData, holdout: Holdout | None, run: Run) -> Fitted:
+    kind = find(model)
+    if issubclass(kind, CountModel):
+        return Fitted(kind.fit(settings, data), kind.fit(settings, holdout.earlier) if holdout else None)
+    # Imported here, so that count models train without the second that PyTorch takes to load.
+    if model == "auto":
+        from nextitem.training.auto import fit_auto
+
+        return fit_auto(settings, data, holdout, run)
+    from nextitem.training.networks import fit_network
+
+    return fit_network(kind, settings, data, holdout, run)

@@ -1,0 +1,86 @@
+from dataclasses import replace
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from torch.nn.functional import cross_entropy
+
+from nextitem.data.batch import Batch, newest_rows
+from nextitem.data.sequences import Sequences
+from nextitem.data.training_data import TrainingData
+from nextitem.models.dconvsa import DConvSA, DConvSASettings
+from nextitem.models.torch_scorer import TorchScorer
+from nextitem.nn.dropout import Dropout
+from nextitem.training.loop import on_device
+from tests.logs import ids, quick, random_sequences
+
+DATA = TrainingData(replace(random_sequences(0, count=30), users=np.arange(30, dtype=np.int32) % 4), 12, users=4)
+
+
+def network_with(**changes):
+    torch.manual_seed(0)
+    settings = DConvSASettings(**{"dim": 8, "window": 9, "init_std": 0.5, "batch_size": 999} | changes)
+    network = DConvSA(settings, DATA.context)
+    network.users.weight.data.normal_()
+    network.prepare(DATA)
+    network.freeze()
+    return network
+
+
+def step_of(network):
+    return on_device(network.stream(DATA).epoch(np.random.default_rng(0)).step(0), torch.device("cpu"))
+
+
+@pytest.mark.parametrize("extras", [{}, {"cosine": 5.0}, {"repeat_head": True}])
+def test_the_training_loss_is_the_cross_entropy_of_the_served_scores(extras):
+    network = network_with(loss="softmax", **extras)
+    step = step_of(network)
+    torch.testing.assert_close(network.loss(step), cross_entropy(network(*step.rows), step.targets))
+
+
+def test_a_prediction_in_training_sees_only_its_own_past():
+    network = network_with(repeat_head=True)
+    rows = step_of(network).rows
+    items, positions = rows.items.flatten(), rows.positions.flatten()
+    prefixes = Sequences.from_lists([items[end - positions[end] : end + 1] for end in rows.ends], rows.users.numpy())
+    np.testing.assert_allclose(network(*rows).detach(), TorchScorer(network).score(Batch(prefixes)), atol=1e-4)
+
+
+@pytest.mark.parametrize("repeat_head", [False, True])
+@pytest.mark.parametrize("loss", ["softmax", "sampled", "bce", "bpr"])
+def test_each_loss_learns(loss, repeat_head):
+    model = quick("sasrec", loss=loss, negatives=8, repeat_head=repeat_head, cosine=0, epochs=24, holdout=0)
+    assert (
+        np.mean([ids(model.recommend([f"i{item}"], 1, exclude_seen=True)) == [f"i{item + 1}"] for item in range(39)])
+        > 0.8
+    )
+
+
+def test_unseen_negatives_are_never_in_the_span():
+    network = network_with(loss="bce")
+    rows, targets, _ = step_of(network)
+    drawn, is_unseen = network.sampler.unseen(rows, targets, 20)
+    for end, target, items, flags in zip(rows.ends, targets, drawn.tolist(), is_unseen.tolist(), strict=True):
+        own = {int(target), *rows.items[rows.spans == rows.spans.flatten()[end]].tolist()}
+        assert flags == [item not in own for item in items]
+
+
+def test_dropout_keeps_the_mean_and_changes_its_mask():
+    dropout, ones = Dropout(0.25), torch.ones(200, 100)
+    first, second = dropout(ones), dropout(ones, residual=ones) - 1
+    assert (first == 0).float().mean().item() == pytest.approx(0.25, abs=0.02) and first.mean().item() == pytest.approx(
+        1, abs=0.02
+    )
+    assert ((first == 0) & (second == 0)).float().mean().item() == pytest.approx(0.25**2, abs=0.02)
+
+
+def test_the_scorer_exports_to_onnx_and_matches_at_other_sizes():
+    network, free = network_with(cosine=5.0, repeat_head=True), torch.export.Dim.DYNAMIC
+    example = on_device(newest_rows(DATA.sequences, 7), torch.device("cpu"))
+    shapes = [dict.fromkeys(range(tensor.ndim), free) for tensor in example]
+    program = torch.onnx.export(network, tuple(example), dynamic_shapes=shapes, verbose=False)
+    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
+    for histories in (Sequences.from_lists([[3]]), random_sequences(1, count=5, longest=20), DATA.sequences):
+        scores = session.run(None, newest_rows(histories, 9)._asdict())[0]
+        np.testing.assert_allclose(scores, TorchScorer(network).score(Batch(histories)), atol=1e-4)

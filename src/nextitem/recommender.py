@@ -23,6 +23,7 @@ from nextitem.models.scorer import Scorer, restore
 from nextitem.parallel import in_parallel
 from nextitem.ranking import NO_ITEM, Lists, checked_k, only, queries_at_once, top_k
 from nextitem.results import Recommendation, Recommendations
+from nextitem.similarity import POOL, checked_diversity, directions, diversified
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Query:
     exclude_seen: ExcludeSeen | None = None
     explain: bool = False
     eligible: np.ndarray | None = None  # [catalogue] bool, for filters that are no list of ids
+    diversity: float | None = None  # 0 to 1
 
 
 @dataclass(frozen=True)
@@ -78,13 +80,41 @@ class Recommender:
         exclude_seen: ExcludeSeen | None = None,
         user: Id | None = None,
         explain: bool = False,
+        diversity: float | None = None,
     ) -> Recommendations:
         """The k items likeliest to follow `items`, which stand oldest first.
 
         Unknown ids are skipped and named in `.unknown`. With none left, the list is the most popular items and
-        `.fallback` is true.
+        `.fallback` is true. `diversity`, from 0 to 1, trades likely items for ones that differ from each other.
         """
-        return self.answer([Query(items, k, user, allow, exclude, exclude_seen, explain)])[0]
+        return self.answer([Query(items, k, user, allow, exclude, exclude_seen, explain, diversity=diversity)])[0]
+
+    def similar(
+        self,
+        item: Id,
+        k: int = 10,
+        *,
+        allow: Iterable[Id] | None = None,
+        exclude: Iterable[Id] | None = None,
+        eligible: np.ndarray | None = None,
+    ) -> Recommendations:
+        """The k items whose vectors are nearest to an item's, by cosine.
+
+        Where the item has no vector, the list is what the model recommends after that item alone.
+        """
+        if isinstance(item, Iterable) and not isinstance(item, str):
+            raise InputError(f"similar takes one item, not {item!r}. For a history, use recommend.")
+        query = Query([item], k, None, allow, exclude, True, eligible=eligible)
+        index, vectors = self.catalogue.ids.index(item), self.item_directions
+        if index == UNKNOWN or vectors is None or not vectors[index].any():
+            return self.answer([query])[0]
+        return self._answer(query, Batch(Sequences.from_lists([[index]]), True), (vectors @ vectors[index])[None], [])
+
+    @cached_property
+    def item_directions(self) -> np.ndarray | None:
+        """[catalogue, dim] unit vectors. None for a model that has no item vectors, and so no `diversity`."""
+        vectors = self.scorer.item_vectors()
+        return None if vectors is None else directions(vectors)
 
     def recommend_many(
         self,
@@ -95,13 +125,15 @@ class Recommender:
         exclude: Iterable[Id] | None = None,
         exclude_seen: ExcludeSeen | None = None,
         users: Iterable[Id | None] | None = None,
+        diversity: float | None = None,
     ) -> pl.DataFrame:
         """A table of `query` (from 0), `rank` (from 1), `item` and `score`. The filters apply to every history."""
         given = _listed(histories, "histories")
         visitors = [None] * len(given) if users is None else _listed(users, "users")
         if len(visitors) != len(given):
             raise InputError(f"There are {len(given)} histories and {len(visitors)} users. Give one user a history.")
-        lists = self.rank(self._histories(given, visitors)[0], k, exclude_seen, self._allowed(allow, exclude))
+        allowed = self._allowed(allow, exclude)
+        lists = self.rank(self._histories(given, visitors)[0], k, exclude_seen, allowed, diversity=diversity)
         query, place = np.nonzero(lists.items != NO_ITEM)
         items = self.catalogue.ids.values.gather(lists.items[query, place])
         return pl.DataFrame({"query": query, "rank": place + 1, "item": items, "score": lists.scores[query, place]})
@@ -109,15 +141,15 @@ class Recommender:
     def answer(self, queries: Sequence[Query]) -> list[Recommendations]:
         """Answers queries that each have their own filters, sharing the scoring among them."""
         histories, unknown = self._histories([query.items for query in queries], [query.user for query in queries])
-        rules = [self._seen_rule(query.exclude_seen) for query in queries]
+        manners = [(self._seen_rule(query.exclude_seen), self._diversity(query.diversity)) for query in queries]
         answers = {}
-        for rule in set(rules):
-            members = np.flatnonzero([own == rule for own in rules])
+        for rule, diversity in set(manners):
+            members = np.flatnonzero([own == (rule, diversity) for own in manners])
             group = histories if len(members) == len(queries) else histories.take(members)
             for rows in self._chunks(group):
-                batch, scores = self._score(group, rows, rule)
+                batch, scores = self._score(group, rows, rule, diversity)
                 for row, member in enumerate(members[rows]):
-                    own = batch if len(batch) == 1 else Batch(batch.histories.take(np.array([row])), rule)
+                    own = batch if len(batch) == 1 else Batch(batch.histories.take(np.array([row])), rule, diversity)
                     answers[member] = self._answer(queries[member], own, scores[row : row + 1], unknown[member])
         return [answers[member] for member in range(len(queries))]
 
@@ -128,16 +160,17 @@ class Recommender:
         exclude_seen: ExcludeSeen | None = None,
         allowed: np.ndarray | None = None,
         candidates: np.ndarray | None = None,
+        diversity: float | None = None,
     ) -> Lists:
         """Lists for histories of catalogue indices, among an `allowed` mask and each one's own row of `candidates`."""
         shape = (len(histories), min(checked_k(k), len(self.catalogue)))
         lists = Lists(np.empty(shape, np.int32), np.empty(shape, np.float32))
-        rule, chunks = self._seen_rule(exclude_seen), self._chunks(histories)
+        rule, diversity, chunks = self._seen_rule(exclude_seen), self._diversity(diversity), self._chunks(histories)
 
         def rank_chunk(rows: np.ndarray) -> Lists:
-            batch, scores = self._score(histories, rows, rule)
+            batch, scores = self._score(histories, rows, rule, diversity)
             scores = scores if candidates is None else only(scores, candidates[rows])
-            return top_k(scores, shape[1], batch.seen(), allowed)
+            return self._best(batch, scores, shape[1], allowed)
 
         for rows, part in zip(chunks, in_parallel(rank_chunk, chunks), strict=True):
             lists.items[rows], lists.scores[rows] = part
@@ -170,14 +203,22 @@ class Recommender:
         parts = order[:empty], order[empty:]
         return [rows[start : start + size] for rows in parts for start in range(0, len(rows), size)]
 
-    def _score(self, histories: Sequences, rows: np.ndarray, rule: ExcludeSeen) -> tuple[Batch, np.ndarray]:
-        batch = Batch(histories if len(histories) == 1 else histories.take(rows), rule)
+    def _score(
+        self, histories: Sequences, rows: np.ndarray, rule: ExcludeSeen, diversity: float | None
+    ) -> tuple[Batch, np.ndarray]:
+        batch = Batch(histories if len(histories) == 1 else histories.take(rows), rule, diversity)
         falls_back = len(batch.histories.items) == 0
         return batch, np.tile(self.popularity, (len(rows), 1)) if falls_back else self.scorer.score(batch)
 
+    def _best(self, batch: Batch, scores: np.ndarray, k: int, allowed: np.ndarray | None) -> Lists:
+        if not batch.diversity or (self.scorer.scores_diversity and len(batch.histories.items)):
+            return top_k(scores, k, batch.seen(), allowed)
+        assert self.item_directions is not None
+        return diversified(top_k(scores, max(k, POOL), batch.seen(), allowed), k, self.item_directions, batch.diversity)
+
     def _answer(self, query: Query, batch: Batch, scores: np.ndarray, unknown: list[Id]) -> Recommendations:
         allowed = self._allowed(query.allow, query.exclude, query.eligible)
-        lists = top_k(scores, checked_k(query.k), batch.seen(), allowed)
+        lists = self._best(batch, scores, checked_k(query.k), allowed)
         items = lists.items[lists.items != NO_ITEM]
         ids, title = self.catalogue.ids.as_list, self.catalogue.title
         results = [
@@ -228,6 +269,13 @@ class Recommender:
 
     def _seen_rule(self, exclude_seen: object) -> ExcludeSeen:
         return self.info.exclude_seen if exclude_seen is None else checked_seen_rule(exclude_seen)
+
+    def _diversity(self, diversity: object) -> float | None:
+        if diversity is None:
+            return None
+        if checked_diversity(diversity) and self.item_directions is None:
+            raise InputError(f"diversity needs item vectors, which {self.info.model} lacks. Leave it out, or use auto.")
+        return checked_diversity(diversity)
 
 
 def checked_seen_rule(exclude_seen: object) -> ExcludeSeen:

@@ -13,6 +13,7 @@ from nextitem.cli.inspect import inspect
 from nextitem.cli.models import models
 from nextitem.cli.output import printable
 from nextitem.cli.recommend import recommend
+from nextitem.cli.similar import similar
 from nextitem.cli.train import train
 from nextitem.errors import InputError, ModelError
 
@@ -28,6 +29,7 @@ COMMANDS = [
     inspect,
     train,
     recommend,
+    similar,
     evaluate,
     models,
     datasets,

@@ -18,6 +18,7 @@ class Batch:
 
     histories: Sequences
     exclude_seen: ExcludeSeen = False  # a two-stage scorer keeps these off its shortlist
+    diversity: float | None = None  # for a scorer that has its own notion of it
 
     def __len__(self) -> int:
         return len(self.histories)

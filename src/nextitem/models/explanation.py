@@ -26,7 +26,7 @@ def explain(scorer: Scorer, batch: Batch, items: np.ndarray, catalogue: Catalogu
         shortened = Sequences.from_lists(
             (history[history != item].tolist() for item in tried), None if users is None else users.repeat(len(tried))
         )
-        effects = scores[items] - scorer.score(Batch(shortened, batch.exclude_seen), items)
+        effects = scores[items] - scorer.score(Batch(shortened, batch.exclude_seen, batch.diversity), items)
     reasons = []
     for column, signals in zip(effects.T, scorer.signals(batch, items), strict=True):
         causes = [

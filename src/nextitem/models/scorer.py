@@ -14,6 +14,8 @@ from nextitem.models import MODELS, find, import_model
 class Scorer(ABC):
     """A row of scores depends neither on the other rows nor on which candidates were asked for."""
 
+    scores_diversity = False  # its scores follow `batch.diversity`, so its lists need no re-ranking
+
     def score(self, batch: Batch, candidates: np.ndarray | None = None) -> np.ndarray:
         """float32 [queries, catalogue], or [queries, n] for candidates of shape [n] or [queries, n]."""
         scores = self.score_catalogue(batch)

@@ -30,6 +30,20 @@ def gains(metric: str, ranks: np.ndarray, k: int) -> np.ndarray:
     return np.where(ranks <= k, METRICS[metric](ranks), 0.0)
 
 
+def list_gains(ranks: np.ndarray, lists: np.ndarray, k: int) -> dict[str, np.ndarray]:
+    """[lists] each metric at k, where a list has several targets. `lists` numbers the list of each rank, from 0."""
+    targets = np.bincount(lists)
+    first = np.full(len(targets), MISSED)
+    np.minimum.at(first, lists, ranks)
+    perfect = gains("ndcg", np.arange(1.0, targets.max() + 1), k).cumsum()[targets - 1]
+    return {
+        "hit": gains("hit", first, k),
+        "recall": np.bincount(lists, ranks <= k) / targets,
+        "mrr": gains("mrr", first, k),
+        "ndcg": (np.bincount(lists, gains("ndcg", ranks, k)) / perfect).clip(max=1),
+    }
+
+
 def estimate(values: np.ndarray, sequences: np.ndarray) -> Estimate:
     """The mean of values in [0, 1], with a 95% interval.
 

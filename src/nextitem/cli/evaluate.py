@@ -20,11 +20,15 @@ def evaluate(
     reading: dict[str, Any],
     item_reading: dict[str, Any],
     model: Annotated[list[str] | None, typer.Option(help="Repeat for more. Default: auto and the baselines.")] = None,
-    protocol: Annotated[str | None, typer.Option(help="time, given or leave-one-out. Default: by the log.")] = None,
+    protocol: Annotated[
+        str | None,
+        typer.Option(help="time, given, leave-one-out, cold-items, random or new-users. Default: by the log."),
+    ] = None,
     k: Annotated[list[int] | None, typer.Option("-k", help="Length of the lists. Default: 10 and 20.")] = None,
-    test_share: Annotated[float, typer.Option(help="Share of the targets that the protocol tests on.")] = 0.1,
+    test_share: Annotated[float | None, typer.Option(help="Share that is tested on. Default: by the protocol.")] = None,
     negatives: Annotated[int | None, typer.Option(help="Rank among this many sampled items, not all.")] = None,
     exclude_seen: options.ExcludeSeen = None,
+    diversity: Annotated[list[float] | None, typer.Option(help="Also score lists this diverse; repeatable.")] = None,
     items: options.Items = None,
     preset: options.Preset = None,
     sets: options.Sets = None,
@@ -47,6 +51,7 @@ def evaluate(
         test_share=test_share,
         negatives=negatives,
         exclude_seen=options.seen_rule(exclude_seen),
+        diversity=diversity or (),
         items=options.item_table(items, item_reading),
         seed=seed,
         preset=preset,
@@ -63,7 +68,7 @@ def print_evaluation(evaluation: "Evaluation") -> None:
     seen = {True: "left out", False: "allowed", "last": "allowed, but for the last"}[evaluation.exclude_seen]
     print(f"Protocol {evaluation.protocol}: {cases:,} cases, {repeats:,} of them repeats. Seen items are {seen}.")
     for k in evaluation.ks:
-        names = [evaluation.metric_name(metric, k) for metric in ("hit", "mrr", "ndcg", "coverage")]
+        names = [name for name in evaluation.table["metric"].unique(maintain_order=True) if name.endswith(f"@{k}")]
         columns = {name: ("all", name) for name in names}
         if 0 < repeats < cases:
             columns |= {f"hit, {targets}": (targets, names[0]) for targets in ("repeat", "new")}
@@ -76,6 +81,11 @@ def print_evaluation(evaluation: "Evaluation") -> None:
             ],
         )
     print("\n± is the wider side of a 95% interval.")
+    if evaluation.several_targets:
+        print(f"Each of {len(set(evaluation.sequences)):,} lists is scored against all of its sequence's targets.")
+    if cold := evaluation.cold_items:
+        k, ranked = evaluation.ks[0], min(cold, 1 + (evaluation.negatives or cold))
+        print(f"Lists hold only the {cold:,} withheld items. Chance gives a hit@{k} of {min(k / ranked, 1):.4f}.")
     if unknown := max(outcome.unknown_targets for outcome in evaluation.outcomes):
         print(f"{unknown:,} targets were never seen in training, and count as misses.")
     for note in evaluation.notes:

@@ -1,5 +1,6 @@
 """Models side by side on one split."""
 
+import numbers
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -8,13 +9,13 @@ import numpy as np
 
 from nextitem.data.batch import ExcludeSeen
 from nextitem.data.ids import UNKNOWN
+from nextitem.data.items import read_items
 from nextitem.data.log import Log
 from nextitem.data.reading import read
-from nextitem.data.splits import Cases
 from nextitem.data.statistics import describe
 from nextitem.data.summary import suited_protocol
 from nextitem.errors import InputError, suggest
-from nextitem.evaluation.protocols import sampled_candidates, split
+from nextitem.evaluation.protocols import Split, in_parts, sampled_candidates, split
 from nextitem.evaluation.results import Evaluation, Outcome
 from nextitem.metrics import coverage, target_ranks
 from nextitem.models import BASELINES, DEFAULT_MODEL, find
@@ -22,9 +23,8 @@ from nextitem.progress import note
 from nextitem.ranking import checked_k
 from nextitem.recommender import Recommender, checked_seen_rule
 from nextitem.settings import Statistics
+from nextitem.similarity import checked_diversity
 from nextitem.training.api import train
-
-_EVENTS_AT_ONCE = 5_000_000
 
 
 def evaluate(
@@ -33,9 +33,10 @@ def evaluate(
     *,
     protocol: str | None = None,
     k: int | Iterable[int] = (10, 20),
-    test_share: float = 0.1,
+    test_share: float | None = None,
     negatives: int | None = None,
     exclude_seen: ExcludeSeen | None = None,
+    diversity: float | Iterable[float] = (),
     items: Any = None,
     seed: int = 0,
     preset: str | None = None,
@@ -46,59 +47,79 @@ def evaluate(
     """Trains each model on one part of the log, and scores the lists that it gives for the other.
 
     The whole catalogue is ranked, unless `negatives` asks for a sample. The preset and each setting go to the models
-    that have them; a setting written `model.name` goes to that model alone.
+    that have them; a setting written `model.name` goes to that model alone. Each `diversity` adds a row for
+    every model that has item vectors, at no cost in training.
     """
     names = list(dict.fromkeys([models] if isinstance(models, str) else models))
     ks = sorted({checked_k(one) for one in (k if isinstance(k, Iterable) else [k])})
     if not names or not ks:
         raise InputError("Name at least one model and one k.")
-    log = read(log)
-    part = split(log, protocol or suited_protocol(log), test_share)
+    diversities = [checked_diversity(one) for one in (diversity if isinstance(diversity, Iterable) else [diversity])]
+    if not isinstance(seed, numbers.Integral) or seed < 0:
+        raise InputError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
+    log, items = read(log), None if items is None else read_items(items)
+    part = split(log, protocol or suited_protocol(log), test_share, seed)
+    if part.ranked is not None and items is None:
+        raise InputError(f"The protocol {protocol!r} asks for items that have no events. Describe them with --items.")
     statistics = describe(part.train.sequences, log.by_user)
     plans = _plan(names, statistics, preset, settings or {})
     rule = checked_seen_rule(not statistics.revisits if exclude_seen is None else exclude_seen)
     candidates = None if negatives is None else sampled_candidates(log, part, negatives, seed)
 
+    ranked = None if part.ranked is None else len(part.ranked)
     outcomes = []
     for name, plan in plans.items():
         note(f"Training {name}")
         started = time.perf_counter()
         model = train(part.train, name, items=items, seed=seed, time_budget=time_budget, device=device, **plan)
-        trained = time.perf_counter()
-        lists, targets = lists_for(model, log, part.cases, ks[-1], rule, candidates)
-        outcome = Outcome(
-            model=name,
-            ranks=target_ranks(lists, targets),
-            coverage={one: coverage(lists[:, :one], len(model.catalogue)) for one in ks},
-            unknown_targets=int(np.count_nonzero(targets == UNKNOWN)),
-            train_seconds=trained - started,
-            lists_per_second=len(lists) / (time.perf_counter() - trained),
-            settings=model.info.settings,
-            notes=model.info.notes,
-        )
-        outcomes.append(outcome)
-    cases = part.cases
+        train_seconds = time.perf_counter() - started
+        for degree in [None, *(diversities if diversities and model.item_directions is not None else [])]:
+            started = time.perf_counter()
+            lists, targets = lists_for(model, log, part, ks[-1], rule, candidates, degree)
+            outcome = Outcome(
+                model=name if degree is None else f"{name}, diversity {degree:g}",
+                ranks=target_ranks(lists[part.list_of_case], targets),
+                coverage={one: coverage(lists[:, :one], ranked or len(model.catalogue)) for one in ks},
+                unknown_targets=int(np.count_nonzero(targets == UNKNOWN)),
+                train_seconds=train_seconds,
+                lists_per_second=len(lists) / (time.perf_counter() - started),
+                settings=model.info.settings,
+                notes=model.info.notes,
+            )
+            outcomes.append(outcome)
     return Evaluation(
-        part.protocol, ks, rule, negatives, seed, len(part.train), cases.owners, cases.repeats, outcomes, part.notes
+        protocol=part.protocol,
+        ks=ks,
+        exclude_seen=rule,
+        negatives=negatives,
+        seed=seed,
+        train_events=len(part.train),
+        sequences=part.cases.owners,
+        repeats=part.cases.repeats,
+        outcomes=outcomes,
+        notes=part.notes,
+        several_targets=part.several_targets,
+        cold_items=ranked,
     )
 
 
 def lists_for(
-    model: Recommender, log: Log, cases: Cases, k: int, rule: ExcludeSeen, candidates: np.ndarray | None = None
+    model: Recommender,
+    log: Log,
+    part: Split,
+    k: int,
+    rule: ExcludeSeen,
+    candidates: np.ndarray | None = None,
+    diversity: float | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The model's lists for cases of a log, and their targets, both in the model's own indices."""
-    item_of = model.catalogue.ids.indices(log.item_ids.as_list)
-    user_of = model.users.indices(log.user_ids.as_list) if model.users and log.user_ids else None
-    cases = cases.translate(item_of, user_of)
-    if candidates is not None:
-        candidates = np.where(candidates == UNKNOWN, UNKNOWN, item_of[candidates])
-    # Prefixes are written out a part at a time: together they can be far larger than the log.
-    parts = np.split(np.arange(len(cases)), np.flatnonzero(np.diff(np.cumsum(cases.lengths) // _EVENTS_AT_ONCE)) + 1)
-    lists = [
-        model.rank(cases[rows].histories(), k, rule, candidates=None if candidates is None else candidates[rows]).items
-        for rows in parts
-    ]
-    return np.concatenate(lists), cases.targets
+    """The model's lists for a split's queries, and each case's target, both in the model's own indices."""
+    queries, item_of = part.queries_for(model, log)
+    allowed = None if part.ranked is None else np.isin(np.arange(len(model.catalogue)), item_of[part.ranked])
+    lists = []
+    for rows in in_parts(queries):
+        own = None if candidates is None else np.append(item_of, UNKNOWN)[candidates[rows]]
+        lists.append(model.rank(queries[rows].histories(), k, rule, allowed, own, diversity).items)
+    return np.concatenate(lists), item_of[part.cases.targets]
 
 
 def _plan(

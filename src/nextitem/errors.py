@@ -1,6 +1,7 @@
 """The errors that users are meant to see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -17,3 +18,12 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
     names = sorted(choices)
     close = get_close_matches(wrong.lower(), names, n=1)
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(names)}."
+
+
+@contextmanager
+def needing(advice: str) -> Iterator[None]:
+    """Around the import of an optional package: its absence becomes an error that says what to do."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f"This needs the package {error.name}, which is not installed. {advice}") from None

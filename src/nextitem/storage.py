@@ -77,7 +77,7 @@ def read(path: Path, kind: str) -> Arrays:
         raise InputError(f"There is no {kind} file at {path}.")
     damaged = InputError(f"{path} is damaged, or is not a nextitem {kind} file. Copy it again, or train again.")
     try:
-        with safetensors.safe_open(path, "numpy") as file:
+        with safetensors.safe_open(path, "numpy", backend="pread") as file:  # a mapped file can crash its reader
             header = file.metadata() or {}
             if header.get("nextitem") != kind or not header.get("format", "").isdecimal():
                 raise damaged
@@ -91,6 +91,12 @@ def read(path: Path, kind: str) -> Arrays:
     if checksum(arrays) != header.get("checksum"):
         raise damaged
     return arrays
+
+
+def version(path: Path) -> str:
+    """The checksum that a sound file's header states, which is a short name for its content."""
+    with safetensors.safe_open(path, "numpy", backend="pread") as file:
+        return file.metadata()["checksum"]
 
 
 def checksum(arrays: Mapping[str, np.ndarray]) -> str:

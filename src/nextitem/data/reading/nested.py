@@ -60,7 +60,7 @@ def flatten(frame: pl.LazyFrame, hints: Hints) -> pl.LazyFrame:
             frame = frame.unnest(pl.selectors.by_name(records), separator=".")
         elif parameters := [name for name, dtype in schema.items() if _is_parameters(dtype)]:
             frame = _with_parameters(frame, parameters[0], hints)
-        elif lists := _event_lists(schema, hints):
+        elif not hints.keeps_lists and (lists := _event_lists(schema, hints)):
             frame = frame.explode(pl.selectors.by_name(lists), empty_as_null=True)
         else:
             return frame

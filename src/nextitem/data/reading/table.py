@@ -32,6 +32,7 @@ class Hints:
     layout: str | None = None
     item_names: Sequence[str] = ()  # the plain name of the item column, if the caller gave one
     of_events: bool = True  # a log, and not an item table
+    keeps_lists: bool = False  # a list of items stays in its row
 
 
 @dataclass(frozen=True, eq=False)

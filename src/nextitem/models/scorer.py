@@ -8,7 +8,11 @@ import numpy as np
 
 from nextitem.data.batch import Batch
 from nextitem.data.training_data import Context
+from nextitem.errors import needing
 from nextitem.models import MODELS, find, import_model
+
+ONNX_GRAPH = "onnx_graph"  # the part of a network's state that marks it as exported
+_EXPORT_FIRST = "Install it, or run `nextitem export` where it is installed and use the exported file."
 
 
 class Scorer(ABC):
@@ -41,13 +45,26 @@ class Scorer(ABC):
 
 
 def restore(model: str, settings: Mapping[str, Any], context: Context, state: dict[str, np.ndarray]) -> Scorer:
-    kind = find(model)
+    if ONNX_GRAPH in state:  # before `find`, which would import the network's module, and PyTorch with it
+        return _restore_exported(state)
+    with needing(_EXPORT_FIRST):
+        kind = find(model)
     if issubclass(kind, Scorer):
         return kind.restore(kind.Settings(**settings), context, state)
     return restore_network(MODELS[model].home, kind.Settings(**settings), context, state)
 
 
 def restore_network(home: str, settings: Any, context: Context, state: dict[str, np.ndarray]) -> Scorer:
-    from nextitem.models.torch_scorer import TorchScorer
+    if ONNX_GRAPH in state:
+        return _restore_exported(state)
+    with needing(_EXPORT_FIRST):
+        from nextitem.models.torch_scorer import TorchScorer
 
     return TorchScorer.restore(import_model(home), settings, context, state)
+
+
+def _restore_exported(state: dict[str, np.ndarray]) -> Scorer:
+    with needing("Install nextitem with its serve extra, as in: pip install '.[serve]'"):
+        from nextitem.models.onnx_scorer import OnnxScorer
+
+    return OnnxScorer(state)

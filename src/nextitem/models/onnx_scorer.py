@@ -1,0 +1,36 @@
+"""An exported network, run by ONNX Runtime."""
+
+import numpy as np
+import onnxruntime
+
+from nextitem.data.batch import Rows
+from nextitem.models.network_scorer import NetworkScorer
+from nextitem.models.scorer import ONNX_GRAPH
+from nextitem.storage import part_of
+
+
+class OnnxScorer(NetworkScorer):
+    """The graph's large weights are arrays of their own, because one ONNX message holds at most 2 GB."""
+
+    def __init__(self, state: dict[str, np.ndarray]) -> None:
+        super().__init__(int(state["window"]))
+        self.arrays = state
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # chunks of queries, or the server's workers, already fill the cores
+        options.enable_mem_pattern = False  # it keeps a plan for every shape of batch that it meets
+        options.log_severity_level = 3
+        weights = part_of(state, "weights")
+        values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
+        if weights:
+            options.add_external_initializers(list(weights), values)
+        self.session = onnxruntime.InferenceSession(state[ONNX_GRAPH].tobytes(), options, ["CPUExecutionProvider"])
+        self.inputs = [given.name for given in self.session.get_inputs()]
+
+    def run(self, rows: Rows[np.ndarray]) -> np.ndarray:
+        return self.session.run(None, {name: getattr(rows, name) for name in self.inputs})[0]
+
+    def item_vectors(self) -> np.ndarray:
+        return self.arrays["vectors"] if "vectors" in self.arrays else self.arrays["weights/catalogue"].T
+
+    def state(self) -> dict[str, np.ndarray]:
+        return self.arrays

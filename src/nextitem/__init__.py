@@ -5,18 +5,33 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from nextitem.data.reading import read
-    from nextitem.errors import InputError, ModelError
+    from nextitem.errors import InputError, ModelError, WorseModelError
     from nextitem.evaluation.comparison import evaluate
     from nextitem.recommender import Recommender, load
     from nextitem.training.api import train
+    from nextitem.training.updating import forget, update
 
-__all__ = ["InputError", "ModelError", "Recommender", "evaluate", "load", "read", "train"]
+__all__ = [
+    "InputError",
+    "ModelError",
+    "Recommender",
+    "WorseModelError",
+    "evaluate",
+    "forget",
+    "load",
+    "read",
+    "train",
+    "update",
+]
 
 # Imported on first use, so that `--help` starts at once and an exported model needs no PyTorch.
 _HOMES = {
     "InputError": "errors",
     "ModelError": "errors",
     "Recommender": "recommender",
+    "WorseModelError": "errors",
+    "forget": "training.updating",
+    "update": "training.updating",
     "evaluate": "evaluation.comparison",
     "load": "recommender",
     "read": "data.reading",

@@ -13,6 +13,10 @@ class ModelError(RuntimeError):
     """A model diverged or gave scores that are not numbers."""
 
 
+class WorseModelError(ModelError):
+    """An update made a model clearly worse on the newest events."""
+
+
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """A sentence that names the closest choice, or lists them all when none is close."""
     names = sorted(choices)

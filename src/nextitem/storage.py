@@ -48,6 +48,16 @@ def check_writable(path: Path) -> None:
         raise InputError(f"The folder {path.parent} cannot be written to. Write elsewhere.")
 
 
+def check_replaceable(path: Path, kind: str) -> None:
+    """A slip of the hand must not put a model in the place of a log. A damaged or empty model file can go."""
+    check_writable(path)
+    if path.exists() and path.suffix not in (".nextitem", ".checkpoint"):
+        with path.open("rb") as file:
+            start = file.read(200)
+        if start and f'"nextitem":"{kind}"'.encode() not in start:
+            raise InputError(f"{path} exists, and is not a nextitem {kind} file. Write elsewhere, or delete it first.")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a draft to write. It takes the place of `path` whole, or not at all."""
@@ -66,6 +76,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write(path: Path, kind: str, arrays: Mapping[str, np.ndarray]) -> None:
+    check_replaceable(path, kind)
     contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
     header = {"nextitem": kind, "format": str(FORMAT), "checksum": checksum(contiguous)}
     with replacing(path) as draft:

@@ -32,6 +32,7 @@ def name(request):
 
 @pytest.fixture
 def model(name):
+    assert trained(name).info.model == name
     return trained(name)
 
 
@@ -39,11 +40,15 @@ def batch_of(model, histories):
     return Batch(Sequences.from_lists(model.catalogue.known(history) for history in histories))
 
 
+def planted_hit_rate(model):
+    lists = [ids(model.recommend([f"i{item}", f"i{item + 1}"], 5, exclude_seen=True)) for item in range(RING - 2)]
+    return np.mean([f"i{item + 2}" in top for item, top in enumerate(lists)])
+
+
 def test_learns_a_planted_pattern(name, model):
     if name in BLIND:
         pytest.skip("it does not read order")
-    lists = [ids(model.recommend([f"i{item}", f"i{item + 1}"], 5, exclude_seen=True)) for item in range(RING - 2)]
-    assert np.mean([f"i{item + 2}" in top for item, top in enumerate(lists)]) > 0.7
+    assert planted_hit_rate(model) > 0.7
 
 
 def test_a_row_does_not_depend_on_the_others(model):
@@ -132,6 +137,20 @@ def test_trains_on_awkward_little_logs(name, by):
         model = quick(name, table(*histories, by=by), items=ring_items(), holdout=0.2)
         results = model.recommend(["i0"], 2, exclude_seen=False, user=0)
         assert len(results) == 2 and np.isfinite([result.score for result in results]).all()
+
+
+def test_an_update_keeps_old_items_and_learns_one_whose_id_sorts_first(name, model):
+    before = model.recommend_many(HISTORIES)
+    later = pl.concat([table(*["i4 i5 0new"] * 30), ring_walks(30, seed=1).with_columns(pl.col("session") + 30)])
+    items = pl.concat([ring_items(), ring_items()[6].with_columns(item=pl.lit("0new"))])
+    updated = nextitem.update(
+        model, later.with_columns(pl.col("session") + 1000), items=items, force=True, device="cpu"
+    )
+    assert updated.catalogue.ids.as_list == [*model.catalogue.ids.as_list, "0new"]
+    assert model.recommend_many(HISTORIES).equals(before)
+    if name not in BLIND:
+        assert "0new" in ids(updated.recommend(["i4", "i5"], 5, exclude_seen=True))
+        assert planted_hit_rate(updated) > 0.7
 
 
 def test_another_process_trains_the_same_models_and_loads_them(tmp_path):

@@ -15,6 +15,7 @@ from nextitem.cli.output import printable
 from nextitem.cli.recommend import recommend
 from nextitem.cli.similar import similar
 from nextitem.cli.train import train
+from nextitem.cli.update import update
 from nextitem.errors import InputError, ModelError
 
 app = typer.Typer(
@@ -31,6 +32,7 @@ COMMANDS = [
     recommend,
     similar,
     evaluate,
+    update,
     models,
     datasets,
 ]

@@ -10,7 +10,6 @@ import typer
 from nextitem.cli import options
 from nextitem.cli.output import AsJson, print_json, print_table, printable
 from nextitem.cli.reading import print_reading, with_item_options, with_reading_options
-from nextitem.errors import InputError
 from nextitem.models import DEFAULT_MODEL, find
 
 if TYPE_CHECKING:
@@ -40,14 +39,12 @@ def train(
     from dataclasses import asdict
 
     import nextitem
-    from nextitem.storage import check_writable
+    from nextitem.storage import check_replaceable
 
     started = time.monotonic()
     find(model)
     settings = options.parse_settings(sets)
-    check_writable(out)
-    if out.exists() and any(Path(path).exists() and out.samefile(path) for path in (log, items) if path):
-        raise InputError(f"--out {out} is one of the inputs. Give the model file a name of its own.")
+    check_replaceable(out, "model")
     events = nextitem.read(log, **reading)
     print_reading(events)
     checkpoint = out.with_name(f"{out.name}.checkpoint")

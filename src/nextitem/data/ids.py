@@ -37,6 +37,14 @@ class Ids:
     def indices(self, values: Iterable[object]) -> np.ndarray:
         return np.fromiter(map(self.index, values), np.int32)
 
+    def extended(self, more: "Ids") -> "Ids":
+        """These ids, then those of `more` that are new. They stay integers if no new spelling would change."""
+        text = more.values.filter(self.indices(more.as_list) == UNKNOWN).cast(pl.String)
+        alike = text.cast(self.values.dtype, strict=False)
+        if alike.cast(pl.String).equals(text):
+            return Ids(pl.concat([self.values, alike], rechunk=True))
+        return Ids(pl.concat([self.values.cast(pl.String), text], rechunk=True))
+
     def take(self, indices: np.ndarray) -> "Ids":
         return Ids(self.values.gather(indices))
 

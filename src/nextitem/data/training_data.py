@@ -34,11 +34,16 @@ class TrainingData:
     by_user: bool = False
     table: "ItemTable | None" = None  # in catalogue order
     content: "csr_array | None" = None  # [items, terms] the table's words and tags, as unit TF-IDF rows
+    # In an update, `sequences` is the model's buffer with the new events merged in.
+    is_new: np.ndarray | None = None  # [events]
+    counts_before: np.ndarray | None = None  # [items] every earlier event, whether the buffer still has it or not
 
     @cached_property
     def counts(self) -> np.ndarray:
         """[items] events of each."""
-        return np.bincount(self.sequences.items, minlength=self.items).astype(np.float32)
+        items = self.sequences.items if self.is_new is None else self.sequences.items[self.is_new]
+        counts = np.bincount(items, minlength=self.items).astype(np.float32)
+        return counts if self.counts_before is None else counts + self.counts_before
 
     @cached_property
     def is_recent(self) -> np.ndarray:
@@ -57,7 +62,8 @@ class TrainingData:
 
     def without(self, events: np.ndarray) -> "TrainingData":
         """The same catalogue and users, less some events."""
-        return replace(self, sequences=self.sequences.select(~events)[0])
+        is_new = None if self.is_new is None else self.is_new[~events]
+        return replace(self, sequences=self.sequences.select(~events)[0], is_new=is_new)
 
 
 def ages(sequences: Sequences, by_user: bool) -> np.ndarray:

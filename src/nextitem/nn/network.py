@@ -1,6 +1,6 @@
 """What every network shares: item vectors, scores and the four losses. A model adds its encoder."""
 
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -62,6 +62,14 @@ class Network(nn.Module):
         """Takes counts and graphs from the events that training is about to use."""
         self.counts = torch.tensor(data.counts, device=self.counts.device)
         self.sampler = Sampler(self.counts, self.settings.negatives if self.settings.loss == "sampled" else data.items)
+
+    @torch.no_grad()
+    def grown(self, data: TrainingData) -> Self:
+        """A copy for an update, whose tables have fresh rows for the new items and users. `prepare` comes next."""
+        larger = type(self)(self.settings, data.context)
+        for name, weights in self.named_parameters():
+            larger.get_parameter(name).view(-1)[: weights.numel()] = weights.view(-1)
+        return larger
 
     def stream(self, data: TrainingData, weights: np.ndarray | None = None) -> Stream:
         settings = self.settings

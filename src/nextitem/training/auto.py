@@ -18,10 +18,11 @@ from nextitem.models.auto.scorer import Auto
 from nextitem.models.auto.settings import AutoSettings
 from nextitem.models.auto.shortlist import Shortlister, Shortlists
 from nextitem.models.scorer import Scorer
+from nextitem.models.torch_scorer import TorchScorer
 from nextitem.progress import bar
 from nextitem.ranking import NO_ITEM
 from nextitem.training.holdout import Holdout
-from nextitem.training.networks import fit_network
+from nextitem.training.networks import fit_network, refit_network
 from nextitem.training.ranker import Examples, fit_ranker
 from nextitem.training.recipes import Fitted
 from nextitem.training.run import Run
@@ -30,6 +31,7 @@ FEWEST_TARGETS = 1000
 _FEWEST_LISTS = 50
 _CHECKED_SHARE, _MOST_CHECKED = 0.2, 4000
 _NETWORKS_SHARE_OF_TIME = 0.7
+_TOLERATED_LOSS = 0.03
 
 
 def fit_auto(settings: AutoSettings, data: TrainingData, holdout: Holdout | None, run: Run) -> Fitted:
@@ -44,43 +46,62 @@ def fit_auto(settings: AutoSettings, data: TrainingData, holdout: Holdout | None
     network = fit_network(
         AutoNetwork, settings, data, holdout, run.within(_NETWORKS_SHARE_OF_TIME if wants_ranker else 1)
     )
+    final = second_stage(settings, network.scorer, data)
     fitted = replace(network, scorer=Auto(network.scorer, None, {}))
+    if holdout is None or network.earlier is None:
+        alone = ["No events are held out for the ranker to learn from, so the network ranks alone."]
+        return replace(fitted, notes=alone if settings.ranker else [])
+    earlier = second_stage(settings, network.earlier, holdout.earlier)
     if not settings.ranker:
         return fitted
-    if holdout is None or network.earlier is None:
-        return replace(
-            fitted, notes=["No events are held out for the ranker to learn from, so the network ranks alone."]
-        )
 
-    fitted = _add_ranker(settings, data, holdout, network, replace(run, checkpoint=None)) or fitted
+    fitted = _add_ranker(network, earlier, final, holdout, replace(run, checkpoint=None)) or fitted
     assert fitted.earlier is not None
-    cases = (fitted.fair_cases or holdout.cases).sample(_MOST_CHECKED)
+    cases = holdout.reported_cases(fitted.fair_cases)
     baseline, baseline_gains = _best_baseline(holdout, cases)
     lead = baseline_gains - _gains(holdout, fitted.earlier, cases)
-    if lead.mean() > lead.std() / np.sqrt(len(lead)):
+    if lead.mean() > max(lead.std() / np.sqrt(len(lead)), _TOLERATED_LOSS * baseline_gains.mean()):
         return _counts_instead(baseline, "Counts beat the network on the held-out events", data, holdout)
     return fitted
 
 
-def _add_ranker(
-    settings: AutoSettings, data: TrainingData, holdout: Holdout, network: Fitted, run: Run
-) -> Fitted | None:
+def refit_auto(settings: AutoSettings, old: Auto, data: TrainingData, holdout: Holdout | None, run: Run) -> Fitted:
+    """The network and the counts take the new events in. The ranker, which knows no item by name, stays."""
+    network = refit_network(settings, old.network, data, holdout, run)
+    counts = old.shortlister.counts if old.shortlister else None
+
+    def with_ranker(first_stage: Scorer, data: TrainingData) -> Auto:
+        shortlister = second_stage(settings, first_stage, data, counts)
+        return Auto(first_stage, shortlister if old.ranker else None, old.ranker)
+
+    earlier = with_ranker(network.earlier, holdout.earlier) if network.earlier and holdout else None
+    return Fitted(with_ranker(network.scorer, data), earlier, network.curve)
+
+
+def second_stage(
+    settings: AutoSettings, first_stage: Scorer, data: TrainingData, before: Counts | None = None
+) -> Shortlister:
+    """Counts the events, and gives the first stage vectors for the items that have none."""
+    assert isinstance(first_stage, TorchScorer) and isinstance(first_stage.network, AutoNetwork)
+    counts = Counts.of(data, before)
+    first_stage.network.lend_vectors(counts.content)
+    return Shortlister(settings, data.context, counts)
+
+
+def _add_ranker(network: Fitted, earlier: Shortlister, final: Shortlister, holdout: Holdout, run: Run) -> Fitted | None:
     """None where too few targets reach a shortlist."""
     assert network.earlier is not None
-    earlier = Shortlister(settings, holdout.earlier.context, Counts.of(holdout.earlier))
     random = np.random.default_rng(run.seed)
     cases = holdout.cases[random.permutation(len(holdout.cases))]
     examples, found, tried = _examples(network.earlier, earlier, holdout, cases, run.within(0.4))
     # Whole sequences are checked on: their cases are too alike to be split.
     share = min(_CHECKED_SHARE, _MOST_CHECKED / tried)
-    is_checked = (random.random(len(data.sequences)) < share)[cases.owners]
+    is_checked = (random.random(len(cases.sequences)) < share)[cases.owners]
     if len(np.unique(cases.owners)) < _FEWEST_LISTS:
         is_checked = random.random(len(cases)) < share
     if len(found) < _FEWEST_LISTS or len(np.unique(is_checked[found])) < 2:
         return None
-    before, after = fit_ranker(settings, examples, is_checked[found], run.within(0.6))
-    del examples
-    final = Shortlister(settings, data.context, Counts.of(data))
+    before, after = fit_ranker(final.settings, examples, is_checked[found], run.within(0.6))
     scorers = Auto(network.scorer, final, after), Auto(network.earlier, earlier, before)
     return Fitted(*scorers, curve=network.curve, fair_cases=cases[is_checked])
 
@@ -127,6 +148,7 @@ def _counts_instead(model: str, reason: str, data: TrainingData, holdout: Holdou
     kind = find(model)
     settings = kind.Settings.resolve(describe(data.sequences, data.by_user))
     earlier = holdout.baselines[model] if holdout else None
-    return Fitted(
-        kind.fit(settings, data), earlier, stand_in=(model, settings), notes=[f"{reason}, so auto is {model}."]
-    )
+    notes = [f"{reason}, so auto is {model}."]
+    if not data.counts.all():
+        notes.append("It reads no text, so the items with no events rank last.")
+    return Fitted(kind.fit(settings, data), earlier, stand_in=(model, settings), notes=notes)

@@ -18,7 +18,7 @@ from nextitem.parallel import Result, in_parallel
 from nextitem.ranking import queries_at_once, top_k
 
 _MOST_HELD_OUT = 60_000
-_FEWEST_CASES = 10
+_FEWEST_CASES, _MOST_REPORTED = 10, 5000
 _DEPTH = 100
 
 
@@ -35,6 +35,8 @@ class Holdout:
         if share == 0:
             return None
         is_held_out = newest(data.sequences, share, data.by_user, _MOST_HELD_OUT)
+        if data.is_new is not None:
+            is_held_out &= data.is_new
         earlier = data.without(is_held_out)
         is_known = (earlier.counts > 0) | (data.table is not None)
         item_of = np.where(is_known, np.arange(data.items, dtype=np.int32), np.int32(UNKNOWN))
@@ -50,6 +52,9 @@ class Holdout:
         statistics = describe(self.earlier.sequences, self.earlier.by_user)
         names = [name for name in BASELINES if not (name == "repeat" and self.exclude_seen)]
         return {name: find(name).fit(find(name).Settings.resolve(statistics), self.earlier) for name in names}
+
+    def reported_cases(self, fair: Cases | None = None) -> Cases:
+        return (fair or self.cases).sample(_MOST_REPORTED)
 
     def over(self, cases: Cases, work: Callable[[Batch, np.ndarray], Result]) -> Iterator[Result]:
         """What `work` makes of each chunk of histories and their targets, in order."""

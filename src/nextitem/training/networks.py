@@ -1,21 +1,27 @@
 """Fitting a network."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import torch
 
+from nextitem.data.stream import Stream
 from nextitem.data.training_data import TrainingData
+from nextitem.errors import InputError
+from nextitem.models.scorer import Scorer
 from nextitem.models.torch_scorer import TorchScorer, load_state
 from nextitem.nn.network import Network
-from nextitem.settings import NetworkSettings
+from nextitem.settings import LoopSettings, NetworkSettings
 from nextitem.training.holdout import Holdout
 from nextitem.training.loop import Trainer, choose_device
 from nextitem.training.recipes import Fitted
+from nextitem.training.rehearsal import Rehearsal
 from nextitem.training.run import Run
 
 _MOST_STOPPING_CASES = 4000
+_UPDATE_EPOCHS, _UPDATE_RATE = 4, 0.5
 
 
 @contextmanager
@@ -30,20 +36,48 @@ def seeded(run: Run) -> Iterator[torch.device]:
 def fit_network(
     kind: type[Network], settings: NetworkSettings, data: TrainingData, holdout: Holdout | None, run: Run
 ) -> Fitted:
-    """The final scorer lies on the CPU, where single requests are answered fastest."""
     with seeded(run) as device:
         network = kind(settings, data.context).to(device)
-        network.prepare(holdout.earlier if holdout else data)
-        trainer = Trainer(network, settings, run)
-        if holdout is None:
-            trainer.fit(network.stream(data))
-            return Fitted(TorchScorer(network.cpu()))
+        return _train(network, settings, network.stream, data, holdout, run)
 
-        cases = holdout.cases.sample(_MOST_STOPPING_CASES)
-        best = trainer.learn(network.stream(holdout.earlier), lambda: holdout.score(TorchScorer(network), cases))
-        network.prepare(data)
-        trainer.take_in(network.stream(data, np.where(holdout.is_held_out, settings.emphasis, 1).astype(np.float32)))
 
-        earlier = kind(settings, data.context)
-        load_state(earlier, best)
-        return Fitted(TorchScorer(network.cpu()), TorchScorer(earlier.to(device)), trainer.at.curve)
+def refit_network(
+    settings: NetworkSettings, old: Scorer, data: TrainingData, holdout: Holdout | None, run: Run
+) -> Fitted:
+    """A few gentle passes from the old weights, with rows added for new items and users."""
+    if not isinstance(old, TorchScorer):
+        raise InputError("An exported model cannot learn. Update the original, and export it again.")
+    gentle = {
+        "epochs": min(settings.epochs, _UPDATE_EPOCHS),
+        "learning_rate": settings.learning_rate * _UPDATE_RATE,
+        "schedule": "anneal",
+        "closing_share": 0.5,
+    }
+    with seeded(run) as device:
+        network = old.network.grown(data).to(device)
+        return _train(network, settings.model_copy(update=gentle), partial(Rehearsal, network), data, holdout, run)
+
+
+def _train(
+    network: Network,
+    settings: LoopSettings,
+    stream: Callable[[TrainingData, np.ndarray | None], Stream],
+    data: TrainingData,
+    holdout: Holdout | None,
+    run: Run,
+) -> Fitted:
+    """The final scorer lies on the CPU, where single requests are answered fastest."""
+    network.prepare(holdout.earlier if holdout else data)
+    trainer = Trainer(network, settings, run)
+    if holdout is None:
+        trainer.fit(stream(data, None))
+        return Fitted(TorchScorer(network.cpu()))
+
+    cases = holdout.cases.sample(_MOST_STOPPING_CASES)
+    best = trainer.learn(stream(holdout.earlier, None), lambda: holdout.score(TorchScorer(network), cases))
+    network.prepare(data)
+    trainer.take_in(stream(data, np.where(holdout.is_held_out, settings.emphasis, 1).astype(np.float32)))
+
+    earlier = type(network)(network.settings, data.context)
+    load_state(earlier, best)
+    return Fitted(TorchScorer(network.cpu()), TorchScorer(earlier.to(trainer.device)), trainer.at.curve)

@@ -21,6 +21,15 @@ class Content(NamedTuple):
     alike: np.ndarray  # [items, ALIKE] the most similar items that have events, then NO_ITEM; no columns without text
     likeness: np.ndarray  # [items, ALIKE] their cosines
 
+    def padded(self, items: int) -> "Content":
+        """For a catalogue that has grown by items with no text."""
+        more = (0, items - len(self.alike))
+        return self._replace(
+            starts=np.pad(self.starts, more, "edge"),
+            alike=np.pad(self.alike, (more, (0, 0)), constant_values=NO_ITEM),
+            likeness=np.pad(self.likeness, (more, (0, 0))),
+        )
+
 
 def describe_items(data: TrainingData) -> Content:
     width = 0 if data.table is None else ALIKE

@@ -4,7 +4,8 @@ import numpy as np
 from pydantic import Field
 
 from nextitem.data.training_data import TrainingData
-from nextitem.models.counts.pairs import PairModel, PairSettings, count_pairs
+from nextitem.models.counts.pairs import PairModel, Pairs, PairSettings, count_pairs
+from nextitem.storage import Arrays
 
 
 class ItemKNNSettings(PairSettings):
@@ -16,11 +17,13 @@ class ItemKNN(PairModel):
     Settings = ItemKNNSettings
 
     @classmethod
-    def count(cls, settings: ItemKNNSettings, data: TrainingData) -> dict[str, np.ndarray]:
+    def count(cls, settings: ItemKNNSettings, data: TrainingData, before: Arrays | None) -> Arrays:
         side = np.arange(1, settings.reach + 1) ** -0.5
         both_ways = np.concatenate([side[::-1], [0], side])
-        pairs = count_pairs(data, both_ways[:, None], settings.neighbours, settings.damping)
-        counts = data.counts + settings.shrinkage
-        own_counts = np.repeat(counts, np.diff(pairs.starts))
-        pairs.weights[:, 0] /= own_counts ** (1 - settings.damping) * counts[pairs.partners] ** settings.damping
-        return super().count(settings, data) | pairs._asdict()
+        earlier = Pairs.among(before) if before else None
+        pairs = count_pairs(data, both_ways[:, None], settings.neighbours, settings.damping, earlier)
+        return super().count(settings, data, before) | pairs._asdict()
+
+    def divisors(self, pairs: Pairs) -> np.ndarray:
+        counts, damping = self.arrays["counts"] + self.settings.shrinkage, self.settings.damping
+        return counts[pairs.sources] ** (1 - damping) * counts[pairs.partners] ** damping

@@ -1,0 +1,62 @@
+"""`sasrec`'s training rate beside RePlay's: the same sizes and loss, in fp32, taking turns in one run.
+
+python -m venv /tmp/replay && /tmp/replay/bin/pip install torch==2.13.0 'replay-rec[torch]==0.22.0'
+python benchmarks/training_rate.py EVENTS --peer /tmp/replay/bin/python
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import nextitem
+from nextitem.data.statistics import describe
+
+SHARED = {"layers": 2, "heads": 2, "dropout": 0.2, "negatives": 128}
+# Sizes and loss for both, then RePlay's best batch and bucket.
+SESSIONS = {"dim": 100, "window": 20, "loss": "sampled"}, {"batch": 512, "bucket": 128}
+USERS = {"dim": 64, "window": 200, "loss": "softmax"}, {"batch": 128, "bucket": 32}
+PLAIN = {"precision": "fp32", "cosine": 0, "repeat_head": False, "item_dropout": 0, "holdout": 0, "epochs": 1}
+# Worth up to 2.5x to the peer. nextitem runs without.
+PEER_ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "16000000000"}
+
+
+def own_rate(log, settings):
+    """Through the public call, so that cutting the batches and setting up are timed too."""
+    started = time.perf_counter()
+    nextitem.train(log, "sasrec", settings=settings | PLAIN, device="cpu")
+    return int(log.sequences.is_target().sum()) / (time.perf_counter() - started)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("events", help="diginetica's or ml-1m's events, from `nextitem datasets`")
+    parser.add_argument("--peer", required=True, help="the Python that has RePlay")
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+
+    log = nextitem.read(args.events)
+    log = log if log.is_test is None else log.select(~log.is_test)
+    sizes, peer_settings = USERS if describe(log.sequences, log.by_user).long_history > 50 else SESSIONS
+    own_rate(log.select(np.arange(len(log)) < 5000), SHARED | sizes)  # imports and compiles
+    rates = {"nextitem": [], "replay": []}
+    with tempfile.TemporaryDirectory() as folder:
+        arrays = Path(folder, "log.npz")
+        np.savez(arrays, items=log.sequences.items, offsets=log.sequences.offsets)
+        job = SHARED | sizes | peer_settings | {"arrays": str(arrays), "seconds": 10}
+        command = [args.peer, Path(__file__).with_name("replay_sasrec.py"), json.dumps(job)]
+        for _ in range(args.rounds):
+            rates["nextitem"].append(round(own_rate(log, SHARED | sizes)))
+            rates["replay"].append(round(float(subprocess.check_output(command, env=os.environ | PEER_ALLOCATOR))))
+    ratio = statistics.median(rates["nextitem"]) / statistics.median(rates["replay"])
+    print(json.dumps({**sizes, "targets_per_second": rates, "ratio_of_medians": round(ratio, 2)}))
+
+
+if __name__ == "__main__":
+    main()

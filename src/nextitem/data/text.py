@@ -1,7 +1,7 @@
 """Item text as words, and items as TF-IDF vectors."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -22,16 +22,21 @@ def tokenise(texts: Iterable[str | None]) -> list[list[str]]:
     return [_words(text) if text else [] for text in texts]
 
 
-def content_matrix(table: ItemTable) -> tuple[sparse.csr_array, list[str]]:
+def item_terms(table: ItemTable) -> Iterator[list[str]]:
+    """Each item's terms in order: the words of its title, its tags, and the words of its text."""
+    for title, text, tags in zip(table.titles, table.texts, table.tags, strict=True):
+        of_title, of_text = tokenise([title, text])
+        yield [*of_title, *(TAG_MARK + _folded(tag).rstrip(".") for tag in tags), *of_text]
+
+
+def content_matrix(table: ItemTable, terms: Iterable[list[str]] | None = None) -> tuple[sparse.csr_array, list[str]]:
     """[items, terms] float32 TF-IDF rows of length 1, or zeros for an item with no content, and each column's term.
 
-    Terms are sorted. They are the words of titles and texts, and whole tags led by `#`.
+    Terms are sorted. They are the words of titles and texts, and whole tags led by `#`. A caller that has
+    the table's `item_terms` already may pass them.
     """
     number_of: dict[str, int] = {}
-    rows = []
-    for title, text, tags in zip(table.titles, table.texts, table.tags, strict=True):
-        terms = chain(*tokenise([title, text]), (TAG_MARK + _folded(tag) for tag in tags))
-        rows.append([number_of.setdefault(term, len(number_of)) for term in terms])
+    rows = [[number_of.setdefault(term, len(number_of)) for term in own] for own in terms or item_terms(table)]
     vocabulary = pl.Series(list(number_of), dtype=pl.String)
     column_of = vocabulary.arg_sort().arg_sort().to_numpy().astype(np.int32)
     offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))

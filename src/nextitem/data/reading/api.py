@@ -149,6 +149,8 @@ def _sequence_ids(events: Events, starts: np.ndarray) -> pl.Series:
 
 def _remembered(events: Events, options: Options, time_format: str | None) -> dict[str, Any]:
     found = {role: column for role, column in events.parts[0].columns.items() if role in _REMEMBERED_ROLES}
+    if options.baskets_outrank_positions:
+        found.pop("position", None)
     given: dict[str, Any] = asdict(options) | {"time_format": time_format}
     columns = {"session": NO_COLUMN} | given.pop("columns") | found
     if columns.get("split") != NO_COLUMN:

@@ -50,8 +50,8 @@ def number_text(cell: pl.Expr) -> pl.Expr:
 
 def read_numbers(values: pl.Series, role: str, where: Where) -> pl.Series:
     """Numbers, and null for blanks. Whole numbers stay exact."""
-    if values.dtype.is_integer():
-        return values
+    if values.dtype.is_integer() or values.dtype.is_temporal():
+        return values.to_physical()
     if values.dtype.is_numeric():
         return values.cast(pl.Float64).fill_nan(None)
     text = values.cast(pl.String)
@@ -81,7 +81,7 @@ def encode_ids(values: pl.Series, missing: Collection[str], exact: bool, where: 
 
 def tidy_ids(values: pl.Series, missing: Collection[str], exact: bool, where: Where) -> pl.Series:
     """Ids as text or as integers, and null where they are missing."""
-    if values.dtype.is_nested() or values.dtype == pl.Object:
+    if values.dtype.is_nested() or values.dtype == pl.Duration:
         raise InputError(f"{where(0)}: an id must be text or a whole number, and this is a {values.dtype}.")
     if values.dtype.is_integer():
         return values.cast(pl.Int64) if values.cast(pl.Int64, strict=False).count() == values.count() else values
@@ -92,21 +92,30 @@ def tidy_ids(values: pl.Series, missing: Collection[str], exact: bool, where: Wh
     text = values.cast(pl.String)
     if exact:
         return evaluate(text, lambda cell: pl.when(cell != "").then(cell))
-    text = evaluate(text, lambda cell: _tidy_text(cell, missing))
-    if not text.str.contains(".", literal=True).any():
+    return _without_number_format(_stripped(text, missing), where)
+
+
+def _stripped(text: pl.Series, missing: Collection[str]) -> pl.Series:
+    blank = f"(?i)^({'|'.join(map(pl.escape_regex, missing))}|:?-{{3,}}:?)$"  # or the rule under a header
+    if text.str.contains(r'^[\s="]').any() or text.str.contains(r"\s$").any():
+        text = text.str.strip_chars().str.replace(r'^=?"([^"]*)"$', "$1")  # ="007" keeps a spreadsheet off its zeros
+    return evaluate(text, lambda cell: pl.when(~cell.str.contains(blank)).then(cell))
+
+
+def _without_number_format(text: pl.Series, where: Where) -> pl.Series:
+    """Undo what happens to whole numbers on the way: 17850.0 from pandas, 17,850 from a spreadsheet."""
+    if not text.str.contains(r"^\d+[.,\xa0\u202f]").any():
         return text
-    if len(rounded := text.str.contains(r"^\d\.\d+[eE]\+\d\d$").arg_true()):
+    if len(rounded := text.str.contains(r"^\d[.,]\d+E\+\d\d$|^\d\.\d+e\+\d\d$").arg_true()):
         raise InputError(
-            f"{where(rounded[0])}: the id {text[rounded[0]]!r} has been rounded by a spreadsheet, so that different "
-            "ids look alike. Export it again with this column as text."
+            f"{where(rounded[0])}: the id {text[rounded[0]]!r} has been rounded as a number, so that different ids "
+            "look alike. Export it again with this column as text."
         )
-    # A column of whole numbers that has gaps comes out of pandas as 17850.0.
-    return text.str.replace(r"\.0+$", "") if text.str.contains(r"^-?\d+(\.0+)?$").all() else text
-
-
-def _tidy_text(cell: pl.Expr, missing: Collection[str]) -> pl.Expr:
-    text = cell.str.strip_chars().str.replace(r'^=?"([^"]*)"$', "$1")  # quotes that a space or a formula shielded
-    return pl.when(~text.str.to_lowercase().is_in(list(missing))).then(text)
+    if text.str.contains(r"^-?\d+([.,]00?)?$").all():
+        return text.str.replace(r"[.,]00?$", "")
+    if text.str.contains(r"^[1-9]\d{0,2}([,\xa0\u202f]\d{3})*$").all():
+        return text.str.replace_all(r"\D", "")
+    return text
 
 
 def _ids_of_floats(values: pl.Series, where: Where) -> pl.Series:

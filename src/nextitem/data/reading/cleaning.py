@@ -26,12 +26,16 @@ def clean(events: Events, options: Options) -> None:
         codes, labels = _labels(events, "robot")
         events.drop("marked as a robot", _spread(labels.str.contains(f"(?i){_ROBOT_FLAG}|{_ROBOT_AGENT}"), codes))
     if "quantity" in events:
-        quantities = read_numbers(events.pop("quantity"), "quantity", events.where("quantity"))
-        events.drop("cancelled or returned", quantities < 0)
+        events.drop("cancelled or returned", _is_negative(events.pop("quantity")))
     if options.min_rating is not None:
         _need(events, "rating", "--min-rating")
         ratings = read_numbers(events.pop("rating"), "rating", events.where("rating"))
         events.drop(f"rated below {options.min_rating:g}", ratings < options.min_rating)
+
+
+def _is_negative(values: pl.Series) -> pl.Series:
+    """Only the sign is read, so that `2 pcs` is no error."""
+    return values < 0 if values.dtype.is_numeric() else values.cast(pl.String).str.contains(r"^\s*[-−(]\s*\d|\d-\s*$")
 
 
 def _need(events: Events, role: str, option: str) -> None:
@@ -51,7 +55,7 @@ def _read_ids(events: Events) -> None:
             codes, events.ids[role] = encode_ids(events.frame[role], missing, exact, events.where(role))
             events.put(**{role: codes})
     events.drop("no item", events["item"] == UNKNOWN)
-    if not exact:
+    if not exact and events.parts[0].table.has_header:
         _drop_repeated_headers(events)
     for role in ("basket", "user", "session"):
         others = events.roles.keys() & {"session", "user", "basket"} - {role}

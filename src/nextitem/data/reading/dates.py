@@ -1,5 +1,8 @@
 """Dates and times of day as they are written out."""
 
+from typing import Literal
+
+import numpy as np
 import polars as pl
 
 from nextitem.data.reading.cells import Where, evaluate, first_unread
@@ -23,13 +26,15 @@ _ZONE = r" ?(?<zone>[a-z]{1,4})? ?(?:(?<sign>[-+])(?<zone_hours>\d{1,2}):?(?<zon
 _WEEKDAY = r"(?:\p{L}+\.?,? )??"
 _YEAR = r"(?<year>\d{4}|\d\d)"
 _SPELLINGS = {
-    "year-first": r"(?<year>\d{4})[-/.年년]? ?(?<month>\d{1,2})[-/.月월]? ?(?<day>\d{1,2})[.日일]?",
+    "year-first": r"(?<year>\d{4})[-/.年년] ?(?<month>\d{1,2})[-/.月월] ?(?<day>\d{1,2})[.日일]?",
+    "compact": r"(?<year>\d{4})(?<month>\d\d)(?<day>\d\d)",
     "dotted": r"(?<day>\d{1,2})\. ?(?<month>\d{1,2})\. ?" + _YEAR,  # nobody writes the month first with dots
     "day-first": r"(?<day>\d{1,2})[-/](?<month>\d{1,2})[-/]" + _YEAR,
     "month-first": r"(?<month>\d{1,2})[-/](?<day>\d{1,2})[-/]" + _YEAR,
     "day and month name": r"(?<day>\d{1,2})(?:st|nd|rd|th|\.)?[-/ ]?(?:de )?(?<month>\p{L}{3,})\.?,?[-/ ]?(?:de )?"
     + _YEAR,
     "month name and day": r"(?<month>\p{L}{3,})\.?[- ](?<day>\d{1,2})(?:st|nd|rd|th)?,?[- ]" + _YEAR,
+    "short year first": r"(?<year>\d\d)[-/.](?<month>\d\d)[-/.](?<day>\d\d)",
 }
 # How month names start in English, German, French, Spanish, Italian, Portuguese and Dutch.
 _MONTHS = (
@@ -51,7 +56,8 @@ def parse_written(text: pl.Series, order: str | None, where: Where) -> tuple[pl.
             if first_unread(text, times) is None:
                 return times, "year-first"
             break
-    text = evaluate(text, lambda cell: pl.when(~cell.str.starts_with("0000-00-00")).then(cell))  # MySQL's blank
+    # MySQL and .NET write these for no time.
+    text = evaluate(text, lambda cell: pl.when(~cell.str.contains("^(0000-00-00|0001-01-01)")).then(cell))
     distinct = text.unique(maintain_order=True).drop_nulls()
     spellings = [name for name in _SPELLINGS if name not in ORDERS or order in (None, name)]
     counts = {name: _by_spelling(distinct.head(1000), name).count() for name in spellings}
@@ -59,6 +65,11 @@ def parse_written(text: pl.Series, order: str | None, where: Where) -> tuple[pl.
     rivals = [name for name in spellings if name in ORDERS] if best in ORDERS else [best]
     parsed = {name: _by_spelling(distinct, name) for name in rivals}
     best = max(parsed, key=lambda name: parsed[name].count())
+    if order is None and counts["short year first"] >= counts[best] > 0:
+        # 24-01-15 reads either way, and the wrong way scatters a month over thirty years.
+        other = _by_spelling(distinct, "short year first")
+        if other.count() >= parsed[best].count() and 4 * _span(other) < _span(parsed[best]):
+            parsed = {(best := "short year first"): other}
 
     def place(index: int) -> str:
         return f"{where((text == distinct[index]).arg_true()[0])}: {distinct[index][:60]!r}"
@@ -107,9 +118,18 @@ def parse_clocks(text: pl.Series, where: Where) -> pl.Series:
     return clocks
 
 
+def _span(times: pl.Series) -> int:
+    return int(np.ptp(times.drop_nulls().to_numpy() // DAY))
+
+
 def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:
     def parse(cell: pl.Expr) -> pl.Expr:
-        return cell.str.to_datetime(pattern, time_unit="ns", strict=False, cache=False).to_physical()
+        def counted_in(unit: Literal["us", "ns"]) -> pl.Expr:
+            return cell.str.to_datetime(pattern, time_unit=unit, strict=False, cache=False).to_physical()
+
+        # Nanoseconds wrap round outside the years 1678 to 2261, where microseconds do not.
+        coarse = counted_in("us")
+        return pl.when(coarse.abs() < 2**63 // 1000).then(counted_in("ns") if "f" in pattern else coarse * 1000)
 
     return evaluate(text, parse)
 
@@ -128,6 +148,7 @@ def _by_spelling(text: pl.Series, spelling: str) -> pl.Series:
 def _parts(text: pl.Series, pattern: str) -> pl.LazyFrame:
     tidy = pl.col("text").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars(' "')
     tidy = tidy.str.replace_many(["−", "–"], ["-", "-"])
+    tidy = tidy.str.replace(r"^(\w+ \w+ \d+) (\d\d:.*) (\d{4})$", "$1 $3 $2")  # Unix puts the year last
     return text.to_frame("text").lazy().select(tidy.str.extract_groups(pattern)).unnest("text")
 
 

@@ -90,8 +90,13 @@ def _is_regular(file: TextFile, separator: str, lines: list[str]) -> bool:
         return True
     between = rf"\x{ord(separator):02x}"
     cell = rf'("([^"]|"")*"|[^"{between}]{"+" if separator == " " else "*"})'
-    regular = pl.col("line").str.contains(f"^({cell}({between}{cell})*)?$").all()
-    return pl.scan_lines(file.path, glob=False).select(regular).collect(engine="streaming").item()
+    line = pl.col("line")
+    quotes = line.str.count_matches('"', literal=True)
+    continues = (quotes.cum_sum() - quotes) % 2 == 1  # a cell that began on an earlier line
+    whole = pl.when(continues).then('"' + line).otherwise(line)
+    fits = whole.str.contains(f'^(({cell}{between})*({cell}|"([^"]|"")*))?$').all()
+    regular = pl.scan_lines(file.path, glob=False).select(fits & (quotes.sum() % 2 == 0))
+    return regular.collect(engine="streaming").item()
 
 
 def _rewritten(path: Path, name: str, separator: str, skipped: int, scratch: Path, quoted: bool = True) -> Path:

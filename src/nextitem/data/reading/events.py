@@ -8,6 +8,7 @@ import polars as pl
 
 from nextitem.data.ids import Ids
 from nextitem.data.reading.cells import Where
+from nextitem.data.reading.roles import flag
 from nextitem.data.reading.table import OVERFLOW, Table
 from nextitem.errors import InputError
 
@@ -113,8 +114,17 @@ def _role_columns(part: Part) -> pl.LazyFrame:
     schema = part.table.schema
     columns = {}
     for role, name in part.columns.items():
-        is_text = isinstance(schema[name], pl.Categorical | pl.Enum | pl.Null)
-        columns[role] = pl.selectors.by_name(name).as_expr().cast(pl.String if is_text else schema[name])
+        cell, dtype = pl.selectors.by_name(name).as_expr(), schema[name]
+        if dtype.is_nested() or (dtype == pl.Duration and role not in ("time", "offset", "position")):
+            raise InputError(
+                f"Column {name!r} of {part.table.name} holds {dtype}, which cannot be the {role}. "
+                f"Choose another column, or none, with {flag(role)}."
+            )
+        if dtype == pl.Binary:
+            cell = cell.bin.encode("hex")
+        elif dtype == pl.Duration and role == "time":
+            cell = cell.dt.total_seconds(fractional=True)
+        columns[role] = cell.cast(pl.String) if dtype in (pl.Categorical, pl.Enum, pl.Null) else cell
     if OVERFLOW in schema:
         columns[OVERFLOW] = pl.col(OVERFLOW)
     return part.table.frame.select(**columns)

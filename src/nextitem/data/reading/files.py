@@ -2,6 +2,7 @@
 
 import codecs
 import lzma
+import re
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -13,9 +14,10 @@ from nextitem.data.reading.table import Hints
 from nextitem.errors import InputError
 
 CHUNK = 2**20
+_EVIDENCE = 20_000  # bytes
 # Logs shrink 5 to 50 times. Something that grows by far more is built to fill the disk.
 MAX_EXPANSION, FREE_EXPANSION = 200, 64 * 2**20
-_COMPRESSED = (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+_COMPRESSED = re.compile(rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")  # gzip, bzip2, xz, Zstandard
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1250", "cp1251")
 _ENCODINGS_OF_OTHER_SCRIPTS = ("cp1253", "cp1254", "cp1255", "cp1256", "cp874", "gb18030", "big5", "cp932", "cp949")
 
@@ -57,7 +59,7 @@ def check_expansion(name: str, packed: int, size: int) -> None:
 
 
 def unpacked(path: Path, name: str, scratch: Path) -> Path:
-    if not first_bytes(path, 8).startswith(_COMPRESSED):
+    if not _COMPRESSED.match(first_bytes(path, 8)):
         return path
     from xopen import xopen
 
@@ -82,13 +84,7 @@ def extracted(path: Path, name: str, scratch: Path) -> Path:
 
 
 def as_utf8(path: Path, name: str, hints: Hints) -> TextFile:
-    evidence, has_quotes = b"", False
-    for chunk in _chunks(path):
-        has_quotes = has_quotes or b'"' in chunk
-        if not evidence and b"\0" in chunk[:4]:  # wide characters
-            evidence = chunk[: len(chunk) // 4 * 4]
-        elif len(evidence) < 20_000 and not chunk.isascii():
-            evidence += chunk if b"\0" in chunk else b"".join(x for x in chunk.splitlines(True) if not x.isascii())
+    evidence, has_quotes = _survey(path)
     encoding = hints.encoding or (_detect(evidence, name) if evidence else "utf-8")
     try:
         if codecs.lookup(encoding).name not in ("utf-8", "ascii"):
@@ -98,9 +94,22 @@ def as_utf8(path: Path, name: str, hints: Hints) -> TextFile:
         raise InputError(f"{name} cannot be read as {encoding}: {error}. Give its encoding with --encoding.") from error
     is_guess = not hints.encoding and not encoding.lower().startswith(("utf", "ascii"))
     head = next(_chunks(path, CHUNK // 4), b"").decode(errors="replace").lstrip("\ufeff")
-    if not head.strip():
+    if not head.replace("\0", "").strip():
         raise NoTable(f"{name} is empty.")
     return TextFile(path, head, has_quotes, encoding if is_guess else None)
+
+
+def _survey(path: Path) -> tuple[bytes, bool]:
+    """The lines that show a file's encoding, wherever they stand (none if it is ASCII), and whether it has quotes."""
+    start = first_bytes(path, _EVIDENCE)
+    if b"\0" in start[:4] or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # wide characters
+        return start, True
+    evidence, has_quotes = b"", False
+    for chunk in _chunks(path):
+        has_quotes = has_quotes or b'"' in chunk
+        if len(evidence) < _EVIDENCE and not chunk.isascii():
+            evidence += b"".join(line for line in chunk.splitlines(keepends=True) if not line.isascii())
+    return evidence and start[: start.find(b"\n") + 1] + evidence, has_quotes
 
 
 def _chunks(path: Path, size: int = CHUNK) -> Iterator[bytes]:

@@ -21,7 +21,7 @@ def find_header(rows: Rows, hints: Hints) -> tuple[int, bool]:
     filled = [index for index, row in enumerate(rows) if any(map(str.strip, row)) and not row[0].startswith("#")]
     if not filled:
         return 0, False
-    scores = [header_score(row, hints) for row in rows[:SEARCHED_ROWS]]
+    scores = [header_score(row, hints) for row in rows[: filled[0] + SEARCHED_ROWS]]
     if hints.layout not in (None, "header"):
         return filled[0], False
     if max(scores) > 1 or scores[filled[0]]:
@@ -30,7 +30,7 @@ def find_header(rows: Rows, hints: Hints) -> tuple[int, bool]:
     first = next(
         index for index, width in zip(filled, widths, strict=True) if 2 * width > sorted(widths)[len(widths) // 2]
     )
-    wordy = [index for index in filled[:SEARCHED_ROWS] if scores[index] and not _has_numbers(rows[index])]
+    wordy = [index for index, score in enumerate(scores) if score and not _has_numbers(rows[index])]
     if wordy and not any(_has_numbers(rows[index]) and len(rows[index]) > 1 for index in filled if index < wordy[0]):
         return wordy[0], True
     if hints.layout == "header" or not _has_numbers(rows[first]):

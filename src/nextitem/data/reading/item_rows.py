@@ -62,7 +62,12 @@ def read_item_rows(
     items = identified.group_by("item", maintain_order=True).agg(
         pl.exclude("tags").drop_nulls().first(), pl.col("tags").explode().drop_nulls().unique(maintain_order=True)
     )
-    dropped = {"no item": len(rows) - len(identified), "merged into an item's first row": len(identified) - len(items)}
+    merged = len(identified) - len(items)
+    items = items.filter(pl.any_horizontal(pl.exclude("item", "tags").is_not_null(), pl.col("tags").list.len() > 0))
+    if items.is_empty():
+        raise InputError(f"{name} says nothing about its items: every title, text and tag is blank.")
+    dropped = {"no item": len(rows) - len(identified), "merged into an item's first row": merged}
+    dropped["nothing but an id"] = len(identified) - merged - len(items)
     reading = Reading(
         options={**given, **file_options},
         roles={role: ", ".join(names) for role, names in columns.items()},
@@ -169,7 +174,8 @@ def _as_lists(values: pl.Series) -> pl.Series:
         values = values.list.eval(pl.element().explode())
     if isinstance(values.dtype, pl.List) and isinstance(values.dtype.inner, pl.Struct):
         fields = [field.name for field in values.dtype.inner.fields]
-        values = values.list.eval(pl.element().struct.field("name" if "name" in fields else fields[0]))
+        label = "name" if "name" in fields else next(iter(fields), None)
+        values = values.list.eval(pl.element().struct.field(label)) if label else pl.Series([None] * len(values))
     return values.cast(pl.List(pl.String))
 
 

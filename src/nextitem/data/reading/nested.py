@@ -1,59 +1,19 @@
-"""JSON, and tables whose cells hold records or lists, as flat rows."""
-
-import re
-from pathlib import Path
+"""Tables whose cells hold records or lists, as flat rows."""
 
 import polars as pl
 
 from nextitem.data.reading.roles import LOG_ROLES, spellings
-from nextitem.data.reading.table import Hints, Table
+from nextitem.data.reading.table import Hints
 from nextitem.errors import InputError
 
 MAX_DEPTH = 32
+TOO_DEEP = f"records are nested more than {MAX_DEPTH} levels deep. Export flatter ones."
 
 
-def starts_json(head: str) -> bool:
-    return re.match(r'\s*(\[\s*[{\[\]]|\{\s*["}\'])', head) is not None
-
-
-def open_json(path: Path, name: str, hints: Hints) -> Table:
-    with path.open("rb") as file:
-        first = next(line for line in iter(lambda: file.readline(2**24), b"") if line.strip()).strip()
-    try:
-        if first.startswith(b"{") and first.endswith(b"}"):
-            # Every line is searched for keys and types: a field may first appear on the last one.
-            frame = pl.scan_ndjson(
-                path.read_bytes() if re.search(r"[*?[]", str(path)) else path, infer_schema_length=None
-            )
-        else:
-            frame = pl.read_json(path, infer_schema_length=None).lazy()
-        frame.collect_schema()
-    except (pl.exceptions.PolarsError, RuntimeError) as error:
-        raise InputError(_explain(path, name, first.endswith(b"}"), error)) from error
-    return Table(name, flatten(frame, hints), size=path.stat().st_size)
-
-
-def _explain(path: Path, name: str, by_line: bool, error: Exception) -> str:
-    """Polars does not say on which line JSON breaks."""
-    import json
-
-    with path.open(encoding="utf-8", errors="replace") as file:
-        for start, text in enumerate(file if by_line else [file.read()]):
-            try:
-                if text.strip():
-                    json.loads(text.rstrip())
-            except json.JSONDecodeError as broken:
-                return f"{name}, line {start + broken.lineno}, is not valid JSON: {broken.msg}. Mend or remove it."
-            except RecursionError:
-                return f"{name}, line {start + 1}, is nested more than {MAX_DEPTH} levels deep. Export flatter records."
-    cause = str(error).partition("\n")[0][:200]
-    return f"{name} cannot be read as a table: {cause}. Each record must be an object, and each key keep one shape."
-
-
-def flatten(frame: pl.LazyFrame, hints: Hints) -> pl.LazyFrame:
+def flatten(frame: pl.LazyFrame, source: str, hints: Hints) -> pl.LazyFrame:
     """Records become columns named `outer.inner`, and the list that holds the items becomes rows."""
     if max(map(_depth, frame.collect_schema().dtypes()), default=0) > MAX_DEPTH:
-        raise InputError(f"The records are nested more than {MAX_DEPTH} levels deep. Export flatter records.")
+        raise InputError(f"{source}: {TOO_DEEP}")
     while True:
         schema = frame.collect_schema()
         if records := [name for name, dtype in schema.items() if isinstance(dtype, pl.Struct)]:

@@ -35,6 +35,10 @@ class Options:
         if self.gap is not None:
             nanoseconds(self.gap)
 
+    @property
+    def baskets_outrank_positions(self) -> bool:
+        return "basket" in self.columns and "position" not in self.columns
+
 
 def nanoseconds(duration: str) -> int:
     """The length of a duration such as `30m`, `1.5 hours` or `1h30m`."""

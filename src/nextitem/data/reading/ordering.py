@@ -19,7 +19,7 @@ def arrange(events: Events, options: Options) -> None:
     """Add a `sequence` column that counts up from 0, and sort the events by it."""
     events.put(sequence=_numbered(_owners(events)))
     if "basket" in events:
-        _gather_baskets(events)
+        _gather_baskets(events, options)
     _sort(events)
     if not options.keep_duplicates:
         _drop_duplicates(events)
@@ -73,26 +73,38 @@ def _within_users(events: Events, sessions: np.ndarray) -> np.ndarray:
     return sessions.astype(np.int64) * (len(events.ids["user"]) + 1) + events["user"] + 1
 
 
-def _gather_baskets(events: Events) -> None:
+def _gather_baskets(events: Events, options: Options) -> None:
     """Give the events of a basket one time and place, and a shuffled order among themselves."""
     orders = events["basket"].astype(np.int64)
     alone = np.flatnonzero(orders == UNKNOWN)
     salts = np.append(events.ids["basket"].values.cast(pl.String).hash().to_numpy(), np.uint64(0))[orders]
     orders[alone] = len(events.ids["basket"]) + np.arange(len(alone))
     baskets = _numbered(events["sequence"] * (orders.max() + 1) + orders)
-    is_sequence = len(np.unique(_least(events["sequence"], baskets))) == baskets.max() + 1
-    if is_sequence and "position" in events:
+    if "position" in events and not options.baskets_outrank_positions and _follow_positions(events, baskets):
         return
     for role in ("time", "position"):
         if role in events:
             events.put(**{role: _least(events[role], baskets)[baskets]})
     # A hash, not a draw: the order then depends on neither the file's order nor the rest of the log.
     spellings = events.ids["item"].values.cast(pl.String).hash().to_numpy()[events["item"]]
-    events.put(group=baskets, shuffle=pl.Series(spellings ^ salts).hash())
-    if is_sequence:
+    events.put(group=baskets, within=pl.Series(spellings ^ salts).hash())
+    if baskets.max() == events["sequence"].max():
         events.notes.append("No sequence has two orders, so the model learns what is bought together, in no order.")
     else:
         events.put(baskets=baskets)
+
+
+def _follow_positions(events: Events, baskets: np.ndarray) -> bool:
+    """Let positions order the events of a basket, if they differ within any."""
+    first = _least(events["position"], baskets)[baskets]
+    if (first == events["position"]).all():
+        return False
+    if events.frame.select(pl.struct("sequence", "position").is_duplicated().any()).item():  # each order counts afresh
+        events.put(position=first, group=baskets, within=events.frame["position"])
+    events.notes.append(
+        f"Column {events.roles['position']!r} gives an order inside orders; --position none ignores it."
+    )
+    return True
 
 
 def _sort(events: Events) -> None:
@@ -102,7 +114,7 @@ def _sort(events: Events) -> None:
         oldest_first = np.argsort(_least(events["time"], sequences), kind="stable")
         sequences = np.argsort(oldest_first).astype(np.int32)[sequences]
         events.put(sequence=sequences)
-    keys = [key for key in ("time", "position", "group", "shuffle") if key in events]
+    keys = [key for key in ("time", "position", "group", "within") if key in events]
     if "time" not in events and "is_test" in events and any(part.is_test for part in events.parts):
         keys.insert(0, "is_test")  # a test file may count its positions afresh
     order = _stable_order(sequences)
@@ -138,7 +150,11 @@ def _drop_duplicates(events: Events) -> None:
         return
     tied = (np.diff(events["sequence"]) == 0) & (np.diff(events[moment]) == 0)
     suspects = np.flatnonzero(np.append(tied, False) | np.append(False, tied))
-    keys = [key for key in ("sequence", moment, "item", "event_type", "position", "is_test") if key in events]
+    keys = [
+        key
+        for key in ("sequence", "time", "item", "event_type", "position", "group", "within", "is_test")
+        if key in events
+    ]
     repeated = np.zeros(len(events.frame), bool)
     repeated[suspects] = events.frame.select(keys)[suspects].select(~pl.struct(keys).is_first_distinct()).to_series()
     events.drop("logged twice", repeated)

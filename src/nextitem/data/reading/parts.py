@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from nextitem.data.reading.events import Part
+from nextitem.data.reading.layouts import named_by_layout, with_joined_date, with_lists_as_rows
 from nextitem.data.reading.options import Options
-from nextitem.data.reading.research import named_by_layout
 from nextitem.data.reading.roles import MissingRole, find_log_roles, listed
 from nextitem.data.reading.sources import Source, open_tables
 from nextitem.data.reading.table import Hints
@@ -42,7 +42,7 @@ def _parts_of(source: Source, hints: Hints, options: Options, notes: list[str]) 
     kinds: dict[frozenset[str], list[tuple[Part, list[str]]]] = {}
     refusals = []
     for table in tables:
-        table = table if table.has_header else named_by_layout(table, options.columns, hints)
+        table = with_joined_date(table) if table.has_header else named_by_layout(table, options.columns, hints)
         try:
             roles = find_log_roles(table, options.columns)
         except MissingRole as refusal:
@@ -50,6 +50,7 @@ def _parts_of(source: Source, hints: Hints, options: Options, notes: list[str]) 
                 raise
             refusals.append((table.has_header, table.size, refusal))
             continue
+        table = with_lists_as_rows(table, roles.columns)
         kind = frozenset(() if all_wanted else roles.columns.keys() - {"robot", "quantity"})
         kinds.setdefault(kind, []).append((Part(table, roles.columns), table.notes + roles.notes))
     if not kinds:

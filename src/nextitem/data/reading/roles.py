@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from nextitem.data.reading.cells import is_blank
+from nextitem.data.reading.cells import evaluate, is_blank
 from nextitem.data.reading.table import Table, plain
 from nextitem.errors import InputError, suggest
 
@@ -41,16 +41,17 @@ LOG_ROLES = vocabulary(
     date="""date event_date invoice_date order_date purchase_date transaction_date visit_date review_date t_dat day dt
         datum fecha 日期""",
     offset="timeframe time_offset_ms offset_ms elapsed_ms time_offset_s offset_s offset_seconds elapsed_seconds",
-    position="""position pos step event_index event_number event_order hit_number sequence_number seq_no seq_num seq
-        session_position add_to_cart_order time_offset offset""",
     basket="""order_id basket_id basket invoice_no invoice_id invoice_number invoice order_no order_number receipt_id
         transaction_id bestellnummer 订单号""",
+    position="""position pos step event_index event_number event_order hit_number sequence_number seq_no seq_num seq
+        session_position order_number add_to_cart_order time_offset offset""",
     event_type="event_type event_name event action action_type behavior_type behavior interaction_type type",
     rating="rating ratings stars overall book_rating review_score",
     quantity="quantity qty lineitem_quantity menge",
     robot="is_bot is_robot bot is_crawler user_agent http_user_agent",
     split="split",
 )
+_ENOUGH = {"item": 1e-9, "basket": 1e-9}  # many rows of a sound log have neither
 
 
 class MissingRole(InputError):
@@ -75,11 +76,13 @@ def header_names(roles: Vocabulary, given: Iterable[str]) -> set[str]:
 
 def spellings(column: str) -> list[str]:
     """A nested column answers to its whole path, and to each tail of it."""
-    steps = column.split(".")
+    steps = [step for step in column.split(".") if step not in ("$oid", "$date", "$numberLong")]  # MongoDB's wrappers
     return [plain(".".join(steps[start:])) for start in range(len(steps))]
 
 
 def listed(columns: list[str]) -> str:
+    if not columns:
+        return "none"
     shown = ", ".join(repr(name[:40]) for name in columns[:30])
     return shown + (f" and {len(columns) - 30} more" if len(columns) > 30 else "")
 
@@ -108,13 +111,13 @@ def usual_columns(table: Table, names: list[str]) -> list[str]:
 
 def find_log_roles(table: Table, given: Mapping[str, str]) -> Roles:
     named = {role: named_column(table, name, flag(role)) for role, name in given.items()}
+    if named.get("time", "") is None:  # `--time none` turns off every part of a time
+        named = {"date": None, "offset": None} | named
     roles = Roles({role: column for role, column in named.items() if column is not None})
-    for role, names in LOG_ROLES.items():
-        if role in named or (role == "basket" and "position" in roles.columns) or _is_settled(role, named):
-            continue
-        free = [column for column in usual_columns(table, names) if column not in roles.columns.values()]
+    for role in (role for role in LOG_ROLES if role not in named):
+        free = [column for column in _candidates(table, role) if column not in roles.columns.values()]
         if free:
-            roles.columns[role] = chosen = _fullest(table, free) if len(free) > 1 else free[0]
+            roles.columns[role] = chosen = _best_filled(table, free, _ENOUGH.get(role, 0.9)) if free[1:] else free[0]
             if others := [column for column in free if column != chosen]:
                 refuse_twins(table, role, chosen, others, flag(role))
                 roles.notes.append(f"The {role} is {chosen!r}, not {listed(others)}; {flag(role)} chooses another.")
@@ -122,15 +125,32 @@ def find_log_roles(table: Table, given: Mapping[str, str]) -> Roles:
     return roles
 
 
-def _is_settled(role: str, named: Mapping[str, str | None]) -> bool:
-    """`--time none` turns off every part of a time."""
-    return role in ("date", "offset") and named.get("time", "") is None
+def _candidates(table: Table, role: str) -> list[str]:
+    """The usual columns for a role, where some names mean it only in certain company."""
+    names, present = LOG_ROLES[role], set(map(plain, table.columns))
+    if role == "time" and present & set(LOG_ROLES["date"]) and "month" not in present:
+        names = [*names, "hour"]
+    elif role == "date" and "month" in present:
+        names = [name for name in names if name != "day"]
+    elif role == "basket" and "lineitemsku" in present:  # Shopify
+        names = [*names, "name"]
+    columns = usual_columns(table, names)
+    if role in ("time", "date", "offset", "position"):  # not `step` = checkout, nor `day` = Monday
+        columns = [column for column in columns if not _is_words(table.sample[column])]
+    return columns
 
 
-def _fullest(table: Table, columns: list[str]) -> str:
-    """The first column, unless another is filled in clearly more often, as a cookie is beside a login."""
-    filled = table.sample.select((~is_blank(pl.col(c), table.schema[c])).sum().alias(c) for c in columns).row(0)
-    return next(column for column, count in zip(columns, filled, strict=True) if count >= 0.9 * max(filled))
+def _is_words(cells: pl.Series) -> bool:
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return False
+    filled = evaluate(cells.cast(pl.String), lambda cell: cell.filter(~is_blank(cell, pl.String())))
+    return len(filled) > 0 and not filled.str.contains(r"\d").any()
+
+
+def _best_filled(table: Table, columns: list[str], enough: float) -> str:
+    """The first column that has enough values beside the fullest. A cookie's id so wins over a login's."""
+    filled = table.sample.select((~is_blank(pl.col(c), table.schema[c])).sum() for c in columns).row(0)
+    return next(column for column, count in zip(columns, filled, strict=True) if count >= enough * max(filled))
 
 
 def refuse_twins(table: Table, role: str, chosen: str, others: list[str], option: str) -> None:

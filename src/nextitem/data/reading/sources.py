@@ -16,7 +16,8 @@ import polars as pl
 
 from nextitem.data.reading import files
 from nextitem.data.reading.delimited import open_delimited
-from nextitem.data.reading.nested import flatten, open_json, starts_json
+from nextitem.data.reading.jsonfile import open_json, starts_json
+from nextitem.data.reading.nested import flatten
 from nextitem.data.reading.table import Hints, Table
 from nextitem.data.reading.workbook import is_workbook, open_workbook
 from nextitem.errors import InputError
@@ -39,7 +40,8 @@ def opening(source: Source) -> Iterator[Path]:
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError) as error:
         name = os.fspath(source) if is_path(source) else "The source"
         cause = str(error).strip().partition("\n")[0][:200]
-        raise InputError(f"{name} cannot be read: {cause}. Check that it is a complete, readable table.") from error
+        advice = "Give its encoding with --encoding" if "utf" in cause.lower() else "Check that it is a complete table"
+        raise InputError(f"{name} cannot be read: {cause}. {advice}.") from error
 
 
 def is_path(source: Source) -> bool:
@@ -58,21 +60,25 @@ def open_tables(source: Source, hints: Hints) -> tuple[list[Table], list[str]]:
     elif hasattr(source, "read") and not hasattr(source, "columns"):
         tables = _open_file(files.copy(source, hints.scratch), "the stream", hints, notes)
     else:
-        tables = [Table("the table", flatten(_in_memory(source), hints), exact=True)]
+        tables = [Table("the table", flatten(_in_memory(source), "the table", hints), exact=True)]
     return tables, notes
 
 
 def _in_memory(source: Source) -> pl.LazyFrame:
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return source.lazy()
     if hasattr(source, "iloc") and hasattr(source, "columns"):
-        return _from_pandas(source).lazy()
-    if not isinstance(source, dict | list) and not hasattr(source, "__arrow_c_stream__"):
-        raise InputError(f"A {type(source).__name__} cannot be read. Give a path, or a Polars, pandas or Arrow table.")
-    try:
-        return pl.DataFrame(source, strict=False, infer_schema_length=None).lazy()
-    except (TypeError, ValueError) as error:
-        raise InputError(f"This {type(source).__name__} is not a table: {error}") from error
+        source = _from_pandas(source)
+    elif not isinstance(source, pl.DataFrame | pl.LazyFrame):
+        is_records = isinstance(source, list) and all(isinstance(row, dict) for row in source)
+        if not (is_records or isinstance(source, dict) or hasattr(source, "__arrow_c_stream__")):
+            raise InputError(
+                f"This {type(source).__name__} is no table. Give a path, a Polars, pandas or Arrow table, or a dict "
+                "of columns such as {'session': [1, 2], 'items': [['a', 'b'], ['c', 'a']]}."
+            )
+        try:
+            source = pl.DataFrame(source, strict=False, infer_schema_length=None)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"This {type(source).__name__} is no table: {error}") from error
+    return source.lazy().with_columns(pl.col(pl.Object).map_elements(str, pl.String))  # such as UUIDs
 
 
 def _from_pandas(table: Any) -> pl.DataFrame:
@@ -80,14 +86,19 @@ def _from_pandas(table: Any) -> pl.DataFrame:
     table = table.reset_index(levels) if levels else table
     if table.columns.has_duplicates:
         raise InputError(f"The table has two columns named {table.columns[table.columns.duplicated()][0]!r}. Drop one.")
-    columns = []
-    for name, values in table.items():
-        if values.dtype.kind == "O":  # Python objects: they may mix numbers with text, which Arrow refuses
-            cells = values.astype(object).where(values.notna(), None).tolist()
-            columns.append(pl.Series(str(name), cells, strict=False))
-        else:
-            columns.append(pl.Series(str(name), values))
-    return pl.DataFrame(columns)
+    return pl.DataFrame([_pandas_column(values).alias(str(name)) for name, values in table.items()])
+
+
+def _pandas_column(values: Any) -> pl.Series:
+    try:
+        return pl.Series("", values)
+    except (TypeError, ValueError, NotImplementedError, ImportError, OverflowError, pl.exceptions.PolarsError):
+        # Arrow is not installed, or refuses a column that mixes numbers with text.
+        cells = values.astype(object).where(values.notna(), None).tolist()
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds not in ({int}, {float}, {list}):
+        cells = [None if cell is None else str(cell) for cell in cells]
+    return pl.Series(cells, strict=False)
 
 
 def _open_path(text: str, hints: Hints, notes: list[str]) -> list[Table]:
@@ -147,7 +158,7 @@ def _open_file(path: Path, name: str, hints: Hints, notes: list[str]) -> list[Ta
     start, size = files.first_bytes(path, 8), path.stat().st_size
     if start.startswith((b"PAR1", b"ARROW1")):
         frame = (pl.scan_parquet if start.startswith(b"PAR1") else pl.scan_ipc)(path, glob=False)
-        return [Table(name, flatten(frame, hints), exact=True, size=size)]
+        return [Table(name, flatten(frame, name, hints), exact=True, size=size)]
     if is_workbook(path):
         return open_workbook(path, name, hints)
     if start.startswith(b"PK\x03\x04"):
@@ -155,7 +166,7 @@ def _open_file(path: Path, name: str, hints: Hints, notes: list[str]) -> list[Ta
             raise files.NoTable(f"{name} is an archive inside an archive. Unpack it first.")
         return _open_folder(files.extracted(path, name, hints.scratch), name, hints, notes)
     text = files.as_utf8(path, name, hints)
-    table = open_json(text.path, name, hints) if starts_json(text.head) else open_delimited(text, name, hints)
+    table = open_json(text, name, hints) if starts_json(text.head) else open_delimited(text, name, hints)
     if text.guessed_encoding:
         option = "--encoding" if hints.of_events else "--items-encoding"
         table.notes.append(f"The text is read as {text.guessed_encoding}; {option} chooses another.")

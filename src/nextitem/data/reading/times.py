@@ -11,6 +11,7 @@ from nextitem.errors import InputError, suggest
 UNITS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1, "serial": DAY}
 _SERIAL_OF_1970 = 25_569
 _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_NUMBER = r"^[-+]?(\d+|\d{1,3}([\s,.'_]\d{3})+)([.,]\d*)?([eE][-+]?\d+)?$"
 _EXACT = pl.Decimal(38, 9)
 
 
@@ -28,15 +29,11 @@ def read_times(values: pl.Series, time_format: str | None, where: Where) -> Time
         )
     if values.dtype.is_temporal():
         return Times(_from_temporal(values, where), "typed")
-    if values.dtype.is_nested():
-        raise InputError(f"{where(0)}: a time cannot be a {values.dtype}. Choose another column with --time.")
     if time_format is not None and "%" in time_format:
         return Times(parse_pattern(values.cast(pl.String), time_format, where), time_format)
     if not values.dtype.is_numeric():
         values = values.cast(pl.String)
-        if time_format not in UNITS and not is_mostly(
-            values, r"^[-+]?[\d\s,'_]*(\.\d*|(\.\d{3}){3,})?([eE][-+]?\d+)?$"
-        ):
+        if time_format not in UNITS and not is_mostly(values, _NUMBER):
             return Times(*parse_written(values, time_format, where))
     return _from_numbers(_exact_numbers(values, where), time_format, where)
 
@@ -100,7 +97,10 @@ def _from_numbers(numbers: pl.Series, time_format: str | None, where: Where) -> 
         return Times(_scaled(numbers, UNITS[unit], where), unit)
     # A serial's fraction is a rounded count of milliseconds.
     milliseconds = ((numbers.cast(pl.Float64) - _SERIAL_OF_1970) * (DAY // UNITS["ms"])).round()
-    return Times(_scaled(milliseconds.cast(_EXACT, strict=False), UNITS["ms"], where), unit)
+    whole_seconds = (milliseconds / 1000).round() * 1000
+    if ((milliseconds - whole_seconds).abs() < 50).all():  # written with too few digits to hit the second
+        milliseconds = whole_seconds
+    return Times(_scaled(milliseconds.clip(-1e18, 1e18).cast(pl.Int64), UNITS["ms"], where), unit)
 
 
 def _compact_pattern(numbers: pl.Series) -> str | None:

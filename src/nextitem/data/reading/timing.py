@@ -38,6 +38,8 @@ def settle_times(events: Events, time_format: str | None) -> str | None:
         _use_as_position(events, "offset")
     if "position" in events:
         events.put(position=read_numbers(events.frame["position"], "position", events.where("position")))
+        if "time" in events:  # the position only breaks ties, so an event can do without
+            events.put(position=events.frame["position"].fill_null(strategy="max"))
     for role in ("time", "position"):
         if role in events:
             events.drop(f"no {role}", events.frame[role].is_null())
@@ -71,8 +73,9 @@ def _use_as_position(events: Events, role: str) -> None:
 
 def _add_offsets(events: Events) -> None:
     """An offset counts from the start of its session, even where the session runs past midnight."""
-    in_seconds = plain(events.roles["offset"]).endswith(("seconds", "sec", "offsets"))
-    offsets = read_numbers(events.pop("offset"), "offset", events.where("offset")) * UNITS["s" if in_seconds else "ms"]
+    cells, in_seconds = events.pop("offset"), plain(events.roles["offset"]).endswith(("seconds", "sec", "offsets"))
+    unit = getattr(cells.dtype, "time_unit", "s" if in_seconds else "ms")
+    offsets = read_numbers(cells, "offset", events.where("offset")).cast(pl.Float64) * UNITS[unit]
     keys = [role for role in ("session", "user") if role in events]
     start = pl.col("date").min().over(keys) if "session" in events else pl.col("date")
-    events.put(date=start + offsets.cast(pl.Int64, strict=False))
+    events.put(date=start + offsets.round().cast(pl.Int64, strict=False))

@@ -32,7 +32,8 @@ class Recurrent(nn.Module):
         spread = inputs.new_zeros(steps * count, inputs.shape[2]).index_copy(0, places, inputs.flatten(0, 1))
         is_separator = inputs.new_ones(steps * count, 1).index_fill(0, places, 0)
         states = self._run(torch.cat([spread, is_separator], 1).view(steps, count, -1))
-        return states.flatten(0, 1).index_select(0, places).view(count, width, -1)
+        # The exporter takes the example's length for the kernel's output, so no size is read from it.
+        return states.reshape(-1, self.cell.hidden_size).index_select(0, places).view(count, width, -1)
 
     def _run(self, inputs: Tensor) -> Tensor:
         cell, hidden = self.cell, self.cell.hidden_size

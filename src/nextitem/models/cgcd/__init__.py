@@ -1,0 +1,1 @@
+"""CGCD: capsule graph convolution with disentangled factors (Tao et al., 2023)."""

@@ -1,0 +1,47 @@
+"""CGCD's settings."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from nextitem.models.sessions import SESSION_PAPER, session_defaults
+from nextitem.settings import AttentionSettings, Statistics
+
+
+class CGCDSettings(AttentionSettings):
+    presets: ClassVar = {
+        "paper": SESSION_PAPER
+        | {"factors": 4, "heads": 4, "neighbours": 0, "independence_sample": 0, "binary_terms": True}
+    }
+
+    layers: int = Field(1, ge=0, le=8, description="Graph convolutions, L")
+    factors: int = Field(4, ge=1, description="Factors and capsules, K; 1 is a plain graph convolution with neither")
+    routing: int = Field(3, ge=1, le=16, description="Iterations of dynamic routing")
+    neighbours: int = Field(4, ge=0, description="Edges drawn for a node in each hop while training; 0 takes them all")
+    hide_own_edges: bool = Field(True, description="Take a training step's own transitions out of the graph")
+    readout: Literal["attention", "mean"] = Field("attention", description="How clicks become a session's vector")
+    independence: float = Field(0.01, ge=0, description="Weight of the factors' distance correlation, ξ")
+    independence_sample: int = Field(
+        64, ge=0, description="Items of a step that it is measured over; 0 measures it within each history"
+    )
+    binary_terms: bool = Field(False, description="Add -log(1 - ŷ) for every wrong item to a softmax loss")
+
+    @model_validator(mode="after")
+    def _factors_divide_dim(self) -> Self:
+        if self.dim % self.factors:
+            raise ValueError(f"dim ({self.dim}) must be a multiple of factors ({self.factors})")
+        return self
+
+    @classmethod
+    def suited_to(cls, log: Statistics) -> dict[str, Any]:
+        return session_defaults(log) | {
+            "batch_size": min(max(log.targets // 100, 64), 2048),
+            "init_std": 0.1,
+            "table_rate": 3.0,
+        }
+
+    @classmethod
+    def preset(cls, name: str, log: Statistics) -> Mapping[str, Any]:
+        # The paper has two layers for its shop's sessions, and three for its longer listening sessions.
+        return {**super().preset(name, log), "layers": 3 if log.long_history > 10 else 2}

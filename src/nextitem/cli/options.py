@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import json
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -33,6 +34,15 @@ ExcludeSeen = Annotated[
     Seen | None,
     typer.Option("--exclude-seen", help="Leave out the history's items, or only its last. Default: as the log shows."),
 ]
+Available = Annotated[
+    Path | None,
+    typer.Option("--available", help="The only items to recommend: an id a line, or a table with their stock."),
+]
+
+
+def refuse_overwriting(out: Path, inputs: Iterable[str | Path | None]) -> None:
+    if out.exists() and any(Path(path).exists() and out.samefile(path) for path in inputs if path):
+        raise InputError(f"{out} is one of the inputs. Give the output a name of its own.")
 
 
 def seen_rule(choice: Seen | None) -> bool | Literal["last"] | None:

@@ -74,6 +74,12 @@ def with_reading_options(command: Command) -> Command:
     return _with_options(command, "reading", _READ_KEYWORDS)
 
 
+def with_history_options(command: Command) -> Command:
+    """Likewise, less those that only training needs, and `--user`, which such a command has already."""
+    left_out = ("user", "split", "test", "predict")
+    return _with_options(command, "reading", {name: one for name, one in _READ_KEYWORDS.items() if name not in left_out})
+
+
 def with_item_options(command: Command) -> Command:
     """Likewise for the options of `read_items`, and the parameter `item_reading`."""
     return _with_options(command, "item_reading", _READ_ITEMS_KEYWORDS)

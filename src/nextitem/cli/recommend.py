@@ -1,47 +1,92 @@
 """`nextitem recommend`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nextitem.cli import options
 from nextitem.cli.output import AsJson, print_json, print_table, printable
+from nextitem.cli.reading import with_history_options
+from nextitem.errors import InputError
 
 if TYPE_CHECKING:
+    from nextitem.recommender import Query, Recommender
     from nextitem.results import Reasons, Recommendations
 
 
+@with_history_options
 def recommend(
     model: options.ModelPath,
     items: Annotated[list[str] | None, typer.Argument(help="The visitor's items, oldest first.")] = None,
     k: Annotated[int, typer.Option("-k", help="Length of the list.")] = 10,
     user: Annotated[
-        str | None, typer.Option(help="A user of the log. With no items, their stored events count.")
+        str | None,
+        typer.Option(help="A user of the log. With no items, their stored events count. With --input: their column."),
     ] = None,
     allow: Annotated[list[str] | None, typer.Option(help="Only this item; repeat for more.")] = None,
     exclude: Annotated[list[str] | None, typer.Option(help="Never this item; repeat for more.")] = None,
+    available: options.Available = None,
     exclude_seen: options.ExcludeSeen = None,
+    diversity: Annotated[
+        float | None, typer.Option(help="From 0 to 1: trades likely items for ones that differ from each other.")
+    ] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Give the reasons for each result.")] = False,
     as_json: AsJson = False,
+    source: Annotated[
+        str | None,
+        typer.Option("--input", metavar="PATH", help="A log, or a table with a history in each row: a list for each."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="For --input's lists: .parquet, .csv or .jsonl. The options below say how to read it."),
+    ] = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
-    """List what a visitor will want next."""
-    import nextitem
+    """List what a visitor will want next, or do so for every history in a file."""
+    from nextitem.recommender import Query, load
 
-    results = nextitem.load(model).recommend(
-        items or None,
-        k,
-        user=user,
-        allow=allow or None,
-        exclude=exclude,
-        exclude_seen=options.seen_rule(exclude_seen),
-        explain=explain,
-    )
+    if (source is None) != (out is None):
+        raise InputError("--input and --out go together: the file of histories, and the file for their lists.")
+    if source is None and reading:
+        raise InputError(f"--{next(iter(reading)).replace('_', '-')} says how to read --input, which is not given.")
+    if source is not None and (items or explain):
+        raise InputError("Items and --explain are for one history. Leave them out, or leave out --input.")
+    recommender, eligible = load(model), None
+    if available is not None:
+        from nextitem.serving.availability import read_available
+
+        eligible = recommender.catalogue.mask(read_available(available, recommender.catalogue))
+    seen = options.seen_rule(exclude_seen)
+    query = Query(None, k, None, allow or None, exclude, seen, explain, eligible=eligible, diversity=diversity)
+    if source is not None and out is not None:
+        options.refuse_overwriting(out, [source, model, available])
+        return _write_lists(recommender, query, source, reading | ({"user": user} if user else {}), out, as_json)
+    [results] = recommender.answer([replace(query, items=items or None, user=user)])
     if as_json:
         return print_json(results.to_json())
     if results.unknown:
         print("Unknown items, skipped:", ", ".join(map(printable, results.unknown)), file=sys.stderr)
     print_results(results, "No known item to go on, so these are the most popular:" if results.fallback else None)
+
+
+def _write_lists(
+    model: "Recommender", query: "Query", source: str, reading: dict[str, Any], out: Path, as_json: bool
+) -> None:
+    from nextitem.serving.bulk import write_lists
+    from nextitem.serving.histories import read_histories
+
+    tally = write_lists(model, read_histories(source, reading), query, out)
+    if as_json:
+        return print_json({"out": str(out), **asdict(tally)})
+    print(f"Wrote {tally.rows:,} rows, for {tally.histories:,} histories, to {printable(out)}.")
+    if tally.unknown_ids:
+        print(f"Skipped {tally.unknown_ids:,} unknown ids.")
+    if tally.fallbacks:
+        print(f"{tally.fallbacks:,} histories had no known item, and got the most popular.")
 
 
 def print_results(results: "Recommendations", title: str | None = None) -> None:

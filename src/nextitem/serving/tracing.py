@@ -1,0 +1,51 @@
+"""A PyTorch network as an ONNX graph and its weights."""
+
+import logging
+import warnings
+
+import numpy as np
+import onnx_ir
+import torch
+
+from nextitem.data.batch import newest_rows
+from nextitem.data.sequences import Sequences
+from nextitem.models.scorer import ONNX_GRAPH
+from nextitem.models.torch_scorer import TorchScorer
+from nextitem.storage import under
+
+_LARGEST_INSIDE = 256  # numbers. ONNX Runtime reads shapes and axes from the graph itself
+
+
+def traced(scorer: TorchScorer) -> dict[str, np.ndarray]:
+    """The state of an `OnnxScorer`."""
+    model = _graph_of(scorer)
+    weights = {}
+    for name, value in model.graph.initializers.items():
+        tensor = value.const_value
+        if tensor is not None and tensor.size > _LARGEST_INSIDE:
+            weights[name] = np.ascontiguousarray(tensor.numpy())
+            shape = onnx_ir.Shape(weights[name].shape)
+            value.const_value = onnx_ir.ExternalTensor(name, 0, tensor.nbytes, tensor.dtype, shape=shape, name=name)
+    for node in model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with the paths of the machine that exports
+    graph = np.frombuffer(onnx_ir.to_proto(model).SerializeToString(), np.uint8)
+    state = {ONNX_GRAPH: graph, "window": np.array(scorer.window), **under("weights", weights)}
+    vectors = scorer.item_vectors()
+    if not np.array_equal(weights.get("catalogue", []), vectors.T):
+        state["vectors"] = vectors
+    return state
+
+
+def _graph_of(scorer: TorchScorer) -> onnx_ir.Model:
+    # The exporter takes a size of 1 for a constant, and sizes that are equal for one size.
+    width = min(scorer.window, 7)
+    example = newest_rows(Sequences.from_lists([[0] * length for length in [width] * 8 + [1] * 3]), width)
+    tensors = tuple(torch.from_numpy(array).to(scorer.network.counts.device) for array in example)
+    shapes = [{axis: torch.export.Dim.DYNAMIC for axis, size in enumerate(one.shape) if size > 1} for one in example]
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(
+            scorer.network, tensors, input_names=example._fields, dynamic_shapes=shapes, verbose=False
+        )
+    assert program is not None
+    return program.model

@@ -9,10 +9,12 @@ import typer
 from nextitem.cli.datasets import datasets
 from nextitem.cli.demo import demo
 from nextitem.cli.evaluate import evaluate
+from nextitem.cli.export import export
 from nextitem.cli.inspect import inspect
 from nextitem.cli.models import models
 from nextitem.cli.output import printable
 from nextitem.cli.recommend import recommend
+from nextitem.cli.serve import serve
 from nextitem.cli.similar import similar
 from nextitem.cli.train import train
 from nextitem.cli.update import update
@@ -33,6 +35,8 @@ COMMANDS = [
     similar,
     evaluate,
     update,
+    serve,
+    export,
     models,
     datasets,
 ]

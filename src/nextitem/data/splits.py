@@ -65,7 +65,8 @@ class Cases:
         users = self.sequences.users
         if users is not None:
             users = None if user_of is None else np.where(users == UNKNOWN, UNKNOWN, user_of[users])
-        sequences = Sequences(items[known], moved[self.sequences.offsets], users)
+        times = None if self.sequences.times is None else self.sequences.times[known]
+        sequences = Sequences(items[known], moved[self.sequences.offsets], users, times)
         return replace(self, sequences=sequences, stops=moved[self.stops], targets=item_of[self.targets])
 
 

@@ -51,12 +51,17 @@ def content_matrix(table: ItemTable, terms: Iterable[list[str]] | None = None) -
     return matrix, vocabulary.sort().to_list()
 
 
-def _words(text: str) -> list[str]:
+def plain(text: str) -> str:
+    """The start of a text, without HTML."""
     if "<" in text or "&" in text:
         page = LexborHTMLParser(text[: 10 * MAX_CHARACTERS])
         page.strip_tags(["script", "style"])
         text = page.text(separator=" ")
-    pieces = WordBreaker(_folded(text[:MAX_CHARACTERS]), "und")
+    return text[:MAX_CHARACTERS]
+
+
+def _words(text: str) -> list[str]:
+    pieces = WordBreaker(_folded(plain(text)), "und")
     return [piece for piece in pieces if piece[0].isalnum()]
 
 

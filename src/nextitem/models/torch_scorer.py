@@ -16,7 +16,7 @@ class TorchScorer(NetworkScorer):
     def __init__(self, network: Network) -> None:
         super().__init__(network.settings.window)
         network.freeze()
-        self.network = network
+        self.network, self.scores_diversity = network, network.scores_diversity
 
     @classmethod
     def restore(
@@ -26,6 +26,12 @@ class TorchScorer(NetworkScorer):
             network = kind(settings, context)
         load_state(network, state)
         return cls(network)
+
+    def score_catalogue(self, batch: Batch) -> np.ndarray:
+        if not self.scores_diversity:
+            return super().score_catalogue(batch)
+        with torch.inference_mode():
+            return self.network.score_batch(batch).cpu().numpy()  # type: ignore[operator]
 
     def run(self, rows: Rows[np.ndarray]) -> np.ndarray:
         device = self.network.counts.device

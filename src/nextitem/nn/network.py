@@ -10,10 +10,9 @@ from torch.nn.functional import softplus
 from nextitem.data.batch import Rows
 from nextitem.data.stream import NextItemStream, Step, Stream
 from nextitem.data.training_data import Context, TrainingData
-from nextitem.nn.attention import NEVER
 from nextitem.nn.dropout import Dropout
 from nextitem.nn.losses import Rivals, log_partition, product_type
-from nextitem.nn.repeat import RepeatHead, with_repeats
+from nextitem.nn.repeat import RepeatHead
 from nextitem.nn.sampling import Sampler
 from nextitem.nn.tables import Table
 from nextitem.settings import NetworkSettings
@@ -33,6 +32,7 @@ class Network(nn.Module):
     Settings: ClassVar[type[NetworkSettings]]
     every_position: ClassVar[bool] = False  # causal: one pass over a span predicts after each of its events
     reads_item_table: ClassVar[bool] = False  # and so has vectors for items with no events
+    scores_diversity: ClassVar[bool] = False  # by a `score_batch(batch)`, which sees more of a request than its rows
 
     counts: Tensor
     catalogue: Tensor
@@ -91,7 +91,7 @@ class Network(nn.Module):
         if len(self.untrained) and not self.reads_item_table:
             scores = scores.index_fill_(1, self.untrained, _UNTRAINED)
         if self.repeat_head is not None:
-            scores = with_repeats(scores, *self.repeat_head(encoded.queries, encoded.states, rows))
+            scores = self.repeat_head(encoded.queries, encoded.states, rows).add_to(scores)
         return scores
 
     def loss(self, step: Step[Tensor]) -> Tensor:
@@ -107,9 +107,9 @@ class Network(nn.Module):
         rivals = Rivals(self.scored(negatives), corrections, own)
         right = rest = self.own_logits(encoded, step.rows, self.scored(step.targets)[:, None])[:, 0]
         if self.repeat_head is not None:
-            logits, items = self.repeat_head(encoded.queries, encoded.states, step.rows)
-            rest = _log_sum_exp(right, logits)
-            right = _log_sum_exp(right, torch.where(items == step.targets[:, None], logits, NEVER))
+            repeats = self.repeat_head(encoded.queries, encoded.states, step.rows)
+            rest = torch.logaddexp(right, repeats.logit())
+            right = torch.logaddexp(right, repeats.logit(repeats.items == step.targets[:, None]))
         return self.log_partition(encoded, step, rivals, rest) - step.weights @ right
 
     def pairwise_loss(self, encoded: Encoded, step: Step[Tensor]) -> Tensor:
@@ -117,11 +117,11 @@ class Network(nn.Module):
         logits = self.own_logits(encoded, step.rows, self.scored(torch.cat([step.targets[:, None], negatives], 1)))
         right, wrong = logits[:, 0], logits[:, 1:]
         if self.repeat_head is not None:
-            repeats, items = self.repeat_head(encoded.queries, encoded.states, step.rows)
-            is_target = items == step.targets[:, None]
-            right = _log_sum_exp(right, torch.where(is_target, repeats, NEVER))
+            repeats = self.repeat_head(encoded.queries, encoded.states, step.rows)
+            is_target = repeats.items == step.targets[:, None]
+            right = torch.logaddexp(right, repeats.logit(is_target))
             # Unseen negatives never oppose the head, so the history's other items stand as one more.
-            wrong = torch.cat([wrong, torch.where(is_target, NEVER, repeats).logsumexp(1, keepdim=True)], 1)
+            wrong = torch.cat([wrong, repeats.logit(~is_target)[:, None]], 1)
             is_unseen = nn.functional.pad(is_unseen, (0, 1), value=True)
         if self.settings.loss == "bpr":
             return step.weights @ (softplus(wrong - right[:, None]) * is_unseen).mean(1)
@@ -151,7 +151,3 @@ class Network(nn.Module):
 def unit(vectors: Tensor, length: float = 1.0) -> Tensor:
     """Vectors scaled to one length. Its gradient costs a third of `normalize`'s."""
     return vectors * (length * ((vectors * vectors).sum(-1, keepdim=True) + 1e-12).rsqrt())
-
-
-def _log_sum_exp(first: Tensor, others: Tensor) -> Tensor:
-    return torch.cat([first[:, None], others], 1).logsumexp(1)

@@ -64,6 +64,7 @@ _READ_ITEMS_KEYWORDS = {
     "text": _column("--items-text", "Descriptions; separate several columns with commas.", _ITEMS),
     "tags": _column("--items-tags", "Categories, brands and the like; separate several with commas.", _ITEMS),
     "vector": _column("--items-vector", "Ready-made vectors.", _ITEMS),
+    "encoder": _option(str, "--items-encoder", "NAME", _ITEMS, "A sentence encoder, by hub name or folder."),
     "encoding": _option(str, "--items-encoding", "NAME", _ITEMS, "The table's encoding."),
     "sheet": _option(str, "--items-sheet", "NAME", _ITEMS, "The table's sheet, by name or number."),
 }
@@ -72,6 +73,12 @@ _READ_ITEMS_KEYWORDS = {
 def with_reading_options(command: Command) -> Command:
     """Put the options of `read` in place of a command's `reading` parameter, which gets those that were given."""
     return _with_options(command, "reading", _READ_KEYWORDS)
+
+
+def with_history_options(command: Command) -> Command:
+    """Likewise for histories to recommend for. They have no test part, and the command has a `--user` of its own."""
+    kept = {name: option for name, option in _READ_KEYWORDS.items() if name not in ("user", "test", "split", "predict")}
+    return _with_options(command, "reading", kept)
 
 
 def with_history_options(command: Command) -> Command:

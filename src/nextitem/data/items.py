@@ -1,6 +1,7 @@
 """What is known about items apart from their events."""
 
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -67,6 +68,7 @@ def read_items(
     text: str | list[str] | None = None,
     tags: str | list[str] | None = None,
     vector: str | None = None,
+    encoder: str | PathLike[str] | None = None,
     separator: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
@@ -75,7 +77,8 @@ def read_items(
     """Read an item table from any source that `read` takes.
 
     Columns are found by their usual names. `item`, `title`, `text`, `tags` and `vector` name them instead: by name,
-    by number from 1, or `"none"`. `text` and `tags` take several.
+    by number from 1, or `"none"`. `text` and `tags` take several. `encoder` names a sentence encoder, on the Hugging
+    Face hub or in a folder, that makes the vectors.
     """
     from nextitem.data.reading.item_rows import read_item_rows  # a loaded model needs the table, but not the reader
 
@@ -84,11 +87,15 @@ def read_items(
     file_options = {"separator": separator, "encoding": encoding, "sheet": sheet, "layout": layout}
     file_options = {name: value for name, value in file_options.items() if value is not None}
     if isinstance(source, ItemTable):
-        if columns or file_options:
+        if columns or file_options or encoder:
             raise InputError("This item table has been read already. Give options to the first call of read_items().")
         return source
     rows, vectors, reading = read_item_rows(source, columns, file_options)
     titles, texts, tag_lists = (rows[role].to_list() for role in ("title", "text", "tags"))
+    if encoder is not None:
+        from nextitem.data.encoder import encoded
+
+        vectors = encoded(encoder, titles, texts, tag_lists)
     return ItemTable(Ids(rows["item"]), titles, texts, tag_lists, vectors, reading)
 
 

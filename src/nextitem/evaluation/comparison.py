@@ -3,6 +3,7 @@
 import numbers
 import time
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from nextitem.data.reading import read
 from nextitem.data.statistics import describe
 from nextitem.data.summary import suited_protocol
 from nextitem.errors import InputError, suggest
+from nextitem.evaluation.distances import REFERENCE_MODEL, Space
 from nextitem.evaluation.protocols import Split, in_parts, sampled_candidates, split
 from nextitem.evaluation.results import Evaluation, Outcome
 from nextitem.metrics import coverage, target_ranks
@@ -37,6 +39,7 @@ def evaluate(
     negatives: int | None = None,
     exclude_seen: ExcludeSeen | None = None,
     diversity: float | Iterable[float] = (),
+    distances: bool = False,
     items: Any = None,
     seed: int = 0,
     preset: str | None = None,
@@ -48,7 +51,8 @@ def evaluate(
 
     The whole catalogue is ranked, unless `negatives` asks for a sample. The preset and each setting go to the models
     that have them; a setting written `model.name` goes to that model alone. Each `diversity` adds a row for
-    every model that has item vectors, at no cost in training.
+    every model that has item vectors, at no cost in training. `distances` adds SDESR's metrics, in the item vectors of
+    `sdesr` if it is among the models, and otherwise in those of the item table's tags.
     """
     names = list(dict.fromkeys([models] if isinstance(models, str) else models))
     ks = sorted({checked_k(one) for one in (k if isinstance(k, Iterable) else [k])})
@@ -67,12 +71,15 @@ def evaluate(
     candidates = None if negatives is None else sampled_candidates(log, part, negatives, seed)
 
     ranked = None if part.ranked is None else len(part.ranked)
-    outcomes = []
-    for name, plan in plans.items():
+    space = Space.of_table(items) if distances and REFERENCE_MODEL not in names else None
+    outcomes: dict[str, list[Outcome]] = {name: [] for name in names}
+    for name, plan in sorted(plans.items(), key=lambda pair: pair[0] != REFERENCE_MODEL):
         note(f"Training {name}")
         started = time.perf_counter()
         model = train(part.train, name, items=items, seed=seed, time_budget=time_budget, device=device, **plan)
         train_seconds = time.perf_counter() - started
+        if distances and space is None:
+            space = Space.of_model(model)
         for degree in [None, *(diversities if diversities and model.item_directions is not None else [])]:
             started = time.perf_counter()
             lists, targets = lists_for(model, log, part, ks[-1], rule, candidates, degree)
@@ -85,8 +92,9 @@ def evaluate(
                 lists_per_second=len(lists) / (time.perf_counter() - started),
                 settings=model.info.settings,
                 notes=model.info.notes,
+                distances=space.measure(log, part, lists, model.catalogue.ids, ks) if space else {},
             )
-            outcomes.append(outcome)
+            outcomes[name].append(outcome)
     return Evaluation(
         protocol=part.protocol,
         ks=ks,
@@ -96,7 +104,7 @@ def evaluate(
         train_events=len(part.train),
         sequences=part.cases.owners,
         repeats=part.cases.repeats,
-        outcomes=outcomes,
+        outcomes=[*chain.from_iterable(outcomes.values())],
         notes=part.notes,
         several_targets=part.several_targets,
         cold_items=ranked,

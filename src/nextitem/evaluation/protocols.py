@@ -107,7 +107,8 @@ def _each_from_its_past(sequences: Sequences, is_test: np.ndarray) -> Cut:
 
 def _all_from_the_rest(sequences: Sequences, is_test: np.ndarray) -> Cut:
     """A sequence's distinct test items are its targets, and its other events are their one history."""
-    rest = Sequences(sequences.items[~is_test], offsets_of(~is_test)[sequences.offsets], sequences.users)
+    times = None if sequences.times is None else sequences.times[~is_test]
+    rest = Sequences(sequences.items[~is_test], offsets_of(~is_test)[sequences.offsets], sequences.users, times)
     is_target = is_test & (rest.lengths > 0)[sequences.owners]
     if sequences.wanted is not None:
         is_target &= sequences.wanted

@@ -83,8 +83,8 @@ def with_history_options(command: Command) -> Command:
 
 def with_history_options(command: Command) -> Command:
     """Likewise, less those that only training needs, and `--user`, which such a command has already."""
-    left_out = ("user", "split", "test", "predict")
-    return _with_options(command, "reading", {name: one for name, one in _READ_KEYWORDS.items() if name not in left_out})
+    kept = {name: one for name, one in _READ_KEYWORDS.items() if name not in ("user", "split", "test", "predict")}
+    return _with_options(command, "reading", kept)
 
 
 def with_item_options(command: Command) -> Command:

@@ -1,10 +1,12 @@
 """The list of items that may be recommended."""
 
+from codecs import BOM_UTF8
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from pydantic import TypeAdapter, ValidationError
 
 from nextitem.data.catalogue import Catalogue
 from nextitem.data.ids import Id
@@ -30,7 +32,7 @@ def read_available(path: Path, catalogue: Catalogue) -> list[Id]:
     """The available ids of a list with one a line, or of a table, whose columns for stock count too."""
     with opening(path) as scratch:
         hints = Hints(header_names(_ROLES, ()), scratch, of_events=False)
-        tables = open_tables(path, hints)[0]
+        tables = _json_list(path) or open_tables(path, hints)[0]
         if not all(table.exact or usual_columns(table, _ROLES["item"]) for table in tables):
             tables = open_tables(path, replace(hints, separator=_WHOLE_LINES, layout="no-header"))[0]
         rows = pl.concat(map(_rows, tables), how="vertical_relaxed").drop_nulls("item")
@@ -41,6 +43,14 @@ def read_available(path: Path, catalogue: Catalogue) -> list[Id]:
         )
     # An item may have a row for each size or warehouse. One in stock is enough.
     return rows.filter("is_available")["item"].to_list()
+
+
+def _json_list(path: Path) -> list[Table]:
+    try:
+        ids = TypeAdapter(list[str | int]).validate_json(path.read_bytes().removeprefix(BOM_UTF8))
+    except ValidationError:
+        return []
+    return [Table(path.name, pl.LazyFrame({"item": list(map(str, ids))}, {"item": pl.String}), exact=True)]
 
 
 def _rows(table: Table) -> pl.DataFrame:

@@ -32,6 +32,7 @@ _ROLES = {
     "session": [*LOG_ROLES["session"], "queryid", "id"],
 }
 _SIGNS_OF_A_LOG = ("time", "date", "offset", "position", "basket", "event_type", "rating")
+_SHARE = "share_of_the_log"
 _FILE_OPTIONS = ("separator", "encoding", "sheet", "layout")
 
 
@@ -139,8 +140,8 @@ def _shares_of_log(source: str, options: dict[str, Any], hints: Hints, columns: 
     owners = [names["session"]] if "session" in names else [names[role] for role in ("user", "basket") if role in names]
     owner = pl.coalesce(pl.selectors.by_name(name).as_expr().cast(pl.String) for name in owners)
     share = owner.str.strip_chars(' \t="').str.replace(r"\.0+$", "").hash() % -(-events // EVENTS_AT_ONCE)
-    shares = pl.PartitionBy(hints.scratch / "shares", key={"share": share}, include_key=False)
-    frame.sink_parquet(shares, row_group_size=10_000, compression="lz4")
+    shares = pl.PartitionBy(hints.scratch / "shares", key=_SHARE, include_key=False)
+    frame.with_columns(share.alias(_SHARE)).sink_parquet(shares, row_group_size=10_000, compression="lz4")
     options = {name: value for name, value in options.items() if name not in _FILE_OPTIONS} | names
     for folder in sorted((hints.scratch / "shares").iterdir()):
         cells = pl.scan_parquet(sorted(folder.iterdir()), glob=False, hive_partitioning=False)

@@ -103,7 +103,7 @@ def _explained(error: ValidationError, kind: type[BaseModel]) -> Refusal:
     if first["type"] == "extra_forbidden":
         fields = kind.model_fields if len(steps) == 1 else None
         message = f"There is no such field. {suggest(str(steps[0])[:80], fields) if fields else 'See /docs.'}"
-    elif steps and steps[-1] in ("constrained-str", "bool"):
+    elif len(steps) > 1 and steps[-1] in ("constrained-str", "bool"):
         # A value that fits no member of a union has a problem for each, under that member's name.
         members = [problem["msg"] for problem in problems if problem["loc"][:-1] == steps[:-1]]
         steps, message = steps[:-1], ", or ".join(members).replace("or Input should be", "or") + "."

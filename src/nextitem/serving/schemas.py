@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 MOST_BODY_BYTES = 1 << 20
 MOST_HISTORY = 10_000
@@ -13,9 +13,16 @@ MOST_IN_BATCH = 100
 MOST_SESSION_EVENTS = 200
 LONGEST_ID = 2_048
 
+
+def _whole(value: object) -> object:
+    """JSON has one kind of number, so 7.0 is 7, unless it is large enough to have lost digits."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+Whole = Annotated[int, BeforeValidator(_whole)]
 Text = Annotated[str, Field(max_length=LONGEST_ID)]
-Id = Annotated[Text | int, Field(union_mode="left_to_right")]
-Session = Annotated[Annotated[str, Field(min_length=1, max_length=256)] | int, Field(union_mode="left_to_right")]
+Id = Annotated[Text | Whole, Field(union_mode="left_to_right")]
+Session = Annotated[Annotated[str, Field(min_length=1, max_length=256)] | Whole, Field(union_mode="left_to_right")]
 FilterIds = Annotated[list[Id], Field(max_length=MOST_FILTER_IDS, fail_fast=True)]
 Tags = Annotated[list[Text], Field(max_length=MOST_TAGS, fail_fast=True)]
 
@@ -29,7 +36,7 @@ class Body(BaseModel):
 
 
 class Tagged(Body):
-    k: int = Field(10, ge=1, le=MOST_K, description="Length of the list")
+    k: Annotated[int, Field(ge=1, le=MOST_K), BeforeValidator(_whole)] = Field(10, description="Length of the list")
     tags: Tags | None = Field(None, description="Only items that have one of these tags")
     exclude_tags: Tags | None = Field(None, description="No item that has one of these tags")
 

@@ -55,7 +55,7 @@ class Snapshot:
     def rehearse(self, in_full: bool) -> None:
         """Compiles what answers need, and shows that the model can give them."""
         query = Query([self.model.catalogue.ids.as_list[self.model.popularity.argmax()]], eligible=self.available)
-        self.model.answer([query])
+        self.model.answer([query, Query([])])
         if in_full and self.model.item_directions is not None:
             self.model.answer([replace(query, diversity=0.5)])
 

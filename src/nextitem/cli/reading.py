@@ -76,12 +76,6 @@ def with_reading_options(command: Command) -> Command:
 
 
 def with_history_options(command: Command) -> Command:
-    """Likewise for histories to recommend for. They have no test part, and the command has a `--user` of its own."""
-    kept = {name: option for name, option in _READ_KEYWORDS.items() if name not in ("user", "test", "split", "predict")}
-    return _with_options(command, "reading", kept)
-
-
-def with_history_options(command: Command) -> Command:
     """Likewise, less those that only training needs, and `--user`, which such a command has already."""
     kept = {name: one for name, one in _READ_KEYWORDS.items() if name not in ("user", "split", "test", "predict")}
     return _with_options(command, "reading", kept)

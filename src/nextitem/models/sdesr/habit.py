@@ -35,8 +35,10 @@ class HabitSplit(nn.Module):
 
     def forward(self, vectors: Tensor, gaps: Tensor, is_event: Tensor) -> Tensor:
         """[histories] the run's length."""
-        breaks = (self.factors(vectors, gaps) >= self.thresholds[min(gaps.shape[1], 1)]) | ~is_event[:, 1:]
-        return 1 + (breaks.long().cumsum(1) == 0).sum(1)
+        breaks = self.factors(vectors, gaps[:, :0]) >= self.thresholds[0]
+        if gaps.shape[1]:  # an exported network gets NaN for a history without times
+            breaks = torch.where(gaps.isnan(), breaks.long(), self.factors(vectors, gaps) >= self.thresholds[1]) > 0
+        return 1 + ((breaks | ~is_event[:, 1:]).long().cumsum(1) == 0).sum(1)
 
 
 def _variances(vectors: Tensor, gaps: Tensor) -> tuple[Tensor, Tensor]:

@@ -48,7 +48,7 @@ class SDESR(Network):
         # Scores lie within a unit or so, which is too flat for a softmax.
         self.log_sharpness = nn.Parameter(torch.tensor(_FIRST_SHARPNESS).log())
         self.register_buffer("content", torch.zeros(0, settings.dim))  # kept for updates that bring no item table
-        self.has_read = False
+        self.has_read, self.gaps_read = False, settings.longest_run - 1
 
     def grown(self, data: TrainingData) -> Self:
         larger = super().grown(data)
@@ -95,10 +95,20 @@ class SDESR(Network):
         interests = self.interests_of(history)
         return interests.preferences[0].cpu().numpy(), interests.demand.cpu().numpy()
 
-    def forward(self, items: Tensor, positions: Tensor, spans: Tensor, ends: Tensor, users: Tensor) -> Tensor:
-        no_gaps = self.counts.new_zeros(ends.shape[0], 0)
-        interests = self.interests(Rows(items, positions, spans, ends, users), no_gaps)
-        return directional_scores(interests, self.catalogue, self.settings.m)
+    def forward(
+        self,
+        items: Tensor,
+        positions: Tensor,
+        spans: Tensor,
+        ends: Tensor,
+        users: Tensor,
+        gaps: Tensor | None = None,
+        diversity: Tensor | None = None,
+    ) -> Tensor:
+        """`score_batch` from plain tensors, for export. NaN stands for no times, and for the default diversity."""
+        gaps = self.counts.new_zeros(ends.shape[0], 0) if gaps is None else gaps
+        m = self.settings.m if diversity is None else torch.where(diversity.isnan(), self.settings.m, 1 - diversity)
+        return directional_scores(self.interests(Rows(items, positions, spans, ends, users), gaps), self.catalogue, m)
 
     def score_batch(self, batch: Batch) -> Tensor:
         m = self.settings.m if batch.diversity is None else 1 - batch.diversity
@@ -149,7 +159,9 @@ class DESR(SDESR):
     Settings = DESRSettings
 
 
-def directional_scores(interests: Interests, columns: Tensor, m: float, targets: Tensor | None = None) -> Tensor:
+def directional_scores(
+    interests: Interests, columns: Tensor, m: float | Tensor, targets: Tensor | None = None
+) -> Tensor:
     """[predictions, items] (1 − m)·max_i cos(e, p_i − d) + m·(1 − ‖e − d‖² / max), for [dim, items] unit vectors.
 
     In training, each prediction's own target adds a last column.

@@ -16,7 +16,7 @@ from nextitem.settings import Statistics
 
 
 class FPMCSettings(SessionSettings):
-    presets: ClassVar = {"paper": SESSION_PAPER | {"loss": "bpr", "negatives": 1, "schedule": "constant", "epochs": 30}}
+    presets: ClassVar = {"paper": SESSION_PAPER | {"loss": "bpr", "negatives": 1, "schedule": "constant", "epochs": 12}}
 
     dim: int = Field(96, ge=2, le=4096, description="Width of an item's vector; with users, each term has half")
 

@@ -16,7 +16,8 @@ SESSION_PAPER: dict[str, Any] = PLAIN_TRAINING | {
     "batch_size": 100,
     "weight_decay": 1e-5,
     "schedule": "step",
-    "epochs": 10,
+    "epochs": 6,  # by then the rate has fallen a hundredfold
+    "holdout": 0.0,  # held-out events would be taken in at that rate
 }
 
 
@@ -48,6 +49,7 @@ class SessionSettings(NetworkSettings):
 
 class SessionNetwork(Network):
     Settings: ClassVar[type[SessionSettings]] = SessionSettings
+    settings: SessionSettings
 
     def clicks(self, rows: Rows[Tensor]) -> Tensor:
         """[rows, width, dim]. Cosine scores leave an embedding's length free to drift, so it is fixed here too."""

@@ -1,5 +1,7 @@
 """From embeddings to item vectors: factors, a graph convolution for each, and capsules."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -37,7 +39,7 @@ class Fusion(nn.Module):
         if factors > 1:
             self.votes = nn.Parameter(factors * torch.eye(settings.dim).view(factors, size, -1))
 
-    def forward(self, propagated: list[Tensor]) -> Tensor:
+    def forward(self, propagated: Sequence[Tensor]) -> Tensor:
         """[items, dim] from the rows of Z, PZ, P²Z...
 
         The convolution is linear, so X⁽ˡ⁾ = PˡZ·W⁽⁰⁾…W⁽ˡ⁻¹⁾ and the weights need never meet a neighbour.

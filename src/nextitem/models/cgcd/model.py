@@ -21,6 +21,8 @@ from nextitem.nn.network import Encoded, Network
 from nextitem.nn.spans import named_by_age, span_means
 from nextitem.nn.transitions import TransitionGraph
 
+_ITEMS_ROUTED_AT_ONCE = 65_536  # an item's votes are K times the size of its vector
+
 
 class StepItems(NamedTuple):
     """What a training step computes once, for its histories and its targets alike."""
@@ -62,7 +64,9 @@ class CGCD(Network):
         return self.factoring(self.items(items))
 
     def _convolve(self, items: Tensor, counts: Tensor, draws: int) -> Tensor:
-        return self.fusion(self.transitions.propagate(items, self._factors, self.settings.layers, counts, draws))
+        layers = self.transitions.propagate(items, self._factors, self.settings.layers, counts, draws)
+        parts = zip(*(layer.split(_ITEMS_ROUTED_AT_ONCE) for layer in layers), strict=True)
+        return torch.cat([self.fusion(part) for part in parts])
 
     def item_vectors(self, items: Tensor) -> Tensor:
         if self.in_step is None:

@@ -1,0 +1,91 @@
+"""Training rates of the session-graph models beside RecBole's SR-GNN, taking turns in one run.
+
+python -m venv /tmp/recbole && /tmp/recbole/bin/pip install torch==2.13.0
+/tmp/recbole/bin/pip install recbole==1.2.1 'setuptools<81' 'numpy<2' 'pandas<3'
+python benchmarks/session_graphs_rate.py EVENTS --peer /tmp/recbole/bin/python
+
+`csgnn` and `cgcd` have their default settings. `srgnn` has the peer's sizes, loss and optimiser.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from training_rate import PEER_ALLOCATOR
+
+import nextitem
+from nextitem.data.statistics import describe
+from nextitem.data.stream import Epoch
+from nextitem.data.training_data import TrainingData
+from nextitem.models import find
+from nextitem.training.loop import Trainer
+from nextitem.training.run import Run
+
+PEER_SIZES = {"dim": 100, "window": 20, "batch_size": 512}
+OURS = {"csgnn": (None, {}), "cgcd": (None, {}), "srgnn": ("paper", PEER_SIZES)}
+WARM_UP_STEPS = 3
+
+
+class FirstSteps:
+    """The start of a stream, with a clock that starts after the first few steps. Cutting the batches is timed."""
+
+    def __init__(self, stream, steps):
+        self.stream, self.steps, self.targets = stream, steps, 0
+
+    def epoch(self, random):
+        epoch = self.stream.epoch(random)
+
+        def step(number):
+            if number == WARM_UP_STEPS:
+                self.started, self.targets = time.perf_counter(), 0
+            made = epoch.step(number % epoch.steps)
+            self.targets += len(made.targets)
+            return made
+
+        return Epoch(WARM_UP_STEPS + self.steps, step)
+
+
+def own_rate(data, name, steps):
+    preset, given = OURS[name]
+    settings = find(name).Settings.resolve(describe(data.sequences, data.by_user), preset, given | {"epochs": 1})
+    network = find(name)(settings, data.context)
+    network.prepare(data)
+    stream = FirstSteps(network.stream(data), steps)
+    Trainer(network, settings, Run()).fit(stream)
+    return stream.targets / (time.perf_counter() - stream.started)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("events", help="diginetica's events, from `nextitem datasets`")
+    parser.add_argument("--peer", required=True, help="the Python that has RecBole")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=40, help="of each of our models in a round")
+    parser.add_argument("--seconds", type=float, default=8, help="of the peer in a round")
+    args = parser.parse_args()
+
+    log = nextitem.read(args.events)
+    log = log if log.is_test is None else log.select(~log.is_test)
+    data = TrainingData(log.sequences, len(log.item_ids))
+    rates = {name: [] for name in [*OURS, "recbole"]}
+    with tempfile.TemporaryDirectory() as folder:
+        arrays = Path(folder, "log.npz")
+        np.savez(arrays, items=log.sequences.items, offsets=log.sequences.offsets)
+        job = PEER_SIZES | {"arrays": str(arrays), "seconds": args.seconds}
+        command = [args.peer, Path(__file__).with_name("session_graphs_recbole.py"), json.dumps(job)]
+        for _ in range(args.rounds):
+            for name in OURS:
+                rates[name].append(round(own_rate(data, name, args.steps)))
+            rates["recbole"].append(round(float(subprocess.check_output(command, env=os.environ | PEER_ALLOCATOR))))
+    ratios = {name: round(statistics.median(rates[name]) / statistics.median(rates["recbole"]), 1) for name in OURS}
+    print(json.dumps({"targets_per_second": rates, "ratio_of_medians": ratios}))
+
+
+if __name__ == "__main__":
+    main()

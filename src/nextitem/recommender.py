@@ -1,6 +1,6 @@
 """A trained model: the catalogue, a scorer and a fallback. It is all that the command line and the server hold."""
 
-import numbers
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -15,30 +15,16 @@ from nextitem import storage
 from nextitem.data.batch import Batch, ExcludeSeen
 from nextitem.data.catalogue import Catalogue
 from nextitem.data.ids import UNKNOWN, Id, Ids
-from nextitem.data.sequences import Sequences, offsets_of
+from nextitem.data.sequences import Sequences
 from nextitem.data.training_data import Context
 from nextitem.errors import InputError
 from nextitem.models.explanation import explain
 from nextitem.models.scorer import Scorer, restore
 from nextitem.parallel import in_parallel
+from nextitem.query import HistoryReader, Query, Time, checked_seen_rule, listed
 from nextitem.ranking import NO_ITEM, Lists, checked_k, only, queries_at_once, top_k
 from nextitem.results import Recommendation, Recommendations
-from nextitem.similarity import POOL, checked_diversity, directions, diversified
-
-
-@dataclass(frozen=True)
-class Query:
-    """One visitor's request. With a user and no items, the user's stored events are the history."""
-
-    items: Iterable[Id] | None = None
-    k: int = 10
-    user: Id | None = None
-    allow: Iterable[Id] | None = None
-    exclude: Iterable[Id] | None = None
-    exclude_seen: ExcludeSeen | None = None
-    explain: bool = False
-    eligible: np.ndarray | None = None  # [catalogue] bool, for filters that are no list of ids
-    diversity: float | None = None  # 0 to 1
+from nextitem.similarity import POOL, checked_diversity, cosines, directions, diversified
 
 
 @dataclass(frozen=True)
@@ -81,13 +67,15 @@ class Recommender:
         user: Id | None = None,
         explain: bool = False,
         diversity: float | None = None,
+        times: Iterable[Time] | None = None,
     ) -> Recommendations:
         """The k items likeliest to follow `items`, which stand oldest first.
 
         Unknown ids are skipped and named in `.unknown`. With none left, the list is the most popular items and
         `.fallback` is true. `diversity`, from 0 to 1, trades likely items for ones that differ from each other.
+        `times`, one for each item, matter only to a model that reads them.
         """
-        return self.answer([Query(items, k, user, allow, exclude, exclude_seen, explain, diversity=diversity)])[0]
+        return self.answer([Query(items, k, user, allow, exclude, exclude_seen, explain, None, diversity, times)])[0]
 
     def similar(
         self,
@@ -108,7 +96,7 @@ class Recommender:
         index, vectors = self.catalogue.ids.index(item), self.item_directions
         if index == UNKNOWN or vectors is None or not vectors[index].any():
             return self.answer([query])[0]
-        return self._answer(query, Batch(Sequences.from_lists([[index]]), True), (vectors @ vectors[index])[None], [])
+        return self._answer(query, Batch(Sequences.from_lists([[index]]), True), cosines(vectors, index)[None], [])
 
     @cached_property
     def item_directions(self) -> np.ndarray | None:
@@ -128,29 +116,32 @@ class Recommender:
         diversity: float | None = None,
     ) -> pl.DataFrame:
         """A table of `query` (from 0), `rank` (from 1), `item` and `score`. The filters apply to every history."""
-        given = _listed(histories, "histories")
-        visitors = [None] * len(given) if users is None else _listed(users, "users")
+        given = listed(histories, "histories")
+        visitors = [None] * len(given) if users is None else listed(users, "users")
         if len(visitors) != len(given):
             raise InputError(f"There are {len(given)} histories and {len(visitors)} users. Give one user a history.")
         allowed = self._allowed(allow, exclude)
-        lists = self.rank(self._histories(given, visitors)[0], k, exclude_seen, allowed, diversity=diversity)
+        lists = self.rank(self._reader.read(given, visitors)[0], k, exclude_seen, allowed, diversity=diversity)
         query, place = np.nonzero(lists.items != NO_ITEM)
         items = self.catalogue.ids.values.gather(lists.items[query, place])
         return pl.DataFrame({"query": query, "rank": place + 1, "item": items, "score": lists.scores[query, place]})
 
     def answer(self, queries: Sequence[Query]) -> list[Recommendations]:
         """Answers queries that each have their own filters, sharing the scoring among them."""
-        histories, unknown = self._histories([query.items for query in queries], [query.user for query in queries])
-        manners = [(self._seen_rule(query.exclude_seen), self._diversity(query.diversity)) for query in queries]
+        groups = defaultdict(list)
+        for number, query in enumerate(queries):
+            manner = self._seen_rule(query.exclude_seen), self._diversity(query.diversity), query.times is not None
+            groups[manner].append(number)
         answers = {}
-        for rule, diversity in set(manners):
-            members = np.flatnonzero([own == (rule, diversity) for own in manners])
-            group = histories if len(members) == len(queries) else histories.take(members)
-            for rows in self._chunks(group):
-                batch, scores = self._score(group, rows, rule, diversity)
-                for row, member in enumerate(members[rows]):
-                    own = batch if len(batch) == 1 else Batch(batch.histories.take(np.array([row])), rule, diversity)
-                    answers[member] = self._answer(queries[member], own, scores[row : row + 1], unknown[member])
+        for (rule, diversity, has_times), members in groups.items():
+            group = [queries[member] for member in members]
+            times = [query.times for query in group] if has_times else None
+            histories, unknown = self._reader.read([one.items for one in group], [one.user for one in group], times)
+            for rows in self._chunks(histories):
+                batch, scores = self._score(histories, rows, rule, diversity)
+                for place, row in enumerate(rows.tolist()):
+                    own = batch if len(batch) == 1 else Batch(batch.histories.take(np.array([place])), rule, diversity)
+                    answers[members[row]] = self._answer(group[row], own, scores[place : place + 1], unknown[row])
         return [answers[member] for member in range(len(queries))]
 
     def rank(
@@ -231,40 +222,18 @@ class Recommender:
             results = [replace(result, reasons=why) for result, why in zip(results, reasons, strict=True)]
         return Recommendations(results, unknown, falls_back)
 
-    def _histories(self, given: list[Any], users: list[Id | None]) -> tuple[Sequences, list[list[Id]]]:
-        """The histories in catalogue indices, and the unknown ids of each."""
-        visitors = np.full(len(given), UNKNOWN, np.int32)
-        if self.users is not None:
-            visitors[:] = [UNKNOWN if user is None else self.users.index(user) for user in users]
-        rows, unknown = [], []
-        for history, visitor in zip(given, visitors.tolist(), strict=True):
-            ids = [] if history is None else _listed(history, "A history")
-            indices = self._stored_history(visitor) if history is None else [*map(self.catalogue.ids.index, ids)]
-            strangers = [value for value, index in zip(ids, indices, strict=False) if index == UNKNOWN]
-            unknown.append(list(dict.fromkeys(map(_as_id, strangers))))
-            rows.append([index for index in indices if index != UNKNOWN] if strangers else indices)
-        return Sequences.from_lists(rows, visitors), unknown
-
-    def _stored_history(self, user: int) -> list[int]:
-        if user == UNKNOWN:
-            return []
-        order, offsets = self._sequences_by_user
-        return self.recent.take(order[offsets[user + 1] : offsets[user + 2]]).items.tolist()
-
     @cached_property
-    def _sequences_by_user(self) -> tuple[np.ndarray, np.ndarray]:
-        assert self.users is not None and self.recent.users is not None
-        counts = np.bincount(self.recent.users + 1, minlength=len(self.users) + 1)
-        return np.argsort(self.recent.users, kind="stable"), offsets_of(counts)
+    def _reader(self) -> HistoryReader:
+        return HistoryReader(self.catalogue.ids, self.users, self.recent)
 
     def _allowed(
         self, allow: Iterable[Id] | None, exclude: Iterable[Id] | None, eligible: np.ndarray | None = None
     ) -> np.ndarray | None:
         masks = [] if eligible is None else [eligible]
         if allow is not None:
-            masks.append(self.catalogue.mask(_listed(allow, "allow")))
+            masks.append(self.catalogue.mask(listed(allow, "allow")))
         if exclude is not None:
-            masks.append(~self.catalogue.mask(_listed(exclude, "exclude")))
+            masks.append(~self.catalogue.mask(listed(exclude, "exclude")))
         return np.logical_and.reduce(masks) if masks else None
 
     def _seen_rule(self, exclude_seen: object) -> ExcludeSeen:
@@ -276,14 +245,6 @@ class Recommender:
         if checked_diversity(diversity) and self.item_directions is None:
             raise InputError(f"diversity needs item vectors, which {self.info.model} lacks. Leave it out, or use auto.")
         return checked_diversity(diversity)
-
-
-def checked_seen_rule(exclude_seen: object) -> ExcludeSeen:
-    if isinstance(exclude_seen, bool | np.bool_):
-        return bool(exclude_seen)
-    if exclude_seen == "last":
-        return "last"
-    raise InputError(f"exclude_seen is {exclude_seen!r}. Give True, False or 'last'.")
 
 
 def load(path: str | PathLike[str]) -> Recommender:
@@ -303,14 +264,3 @@ def load(path: str | PathLike[str]) -> Recommender:
 def _series(ids: list[Id]) -> pl.Series:
     is_unsigned = bool(ids) and isinstance(ids[0], int) and max(map(int, ids)) >= 2**63
     return pl.Series(ids, dtype=pl.UInt64 if is_unsigned else None)
-
-
-def _as_id(value: object) -> Id:
-    return int(value) if isinstance(value, numbers.Integral) else str(value)
-
-
-def _listed(values: Any, name: str) -> list[Any]:
-    # Text is iterable too, and would be read as one id a letter.
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
-        raise InputError(f"{name} must be a list, not {values!r}. For one id, write [{values!r}].")
-    return list(values)

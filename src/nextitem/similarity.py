@@ -18,6 +18,14 @@ def directions(vectors: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12), np.float32)
 
 
+def cosines(vectors: np.ndarray, item: int) -> np.ndarray:
+    """[catalogue] with one item. An item that has no vector is nobody's neighbour."""
+    products = vectors @ vectors[item]
+    zeros = np.flatnonzero(products == 0)
+    products[zeros[~vectors[zeros].any(axis=1)]] = -np.inf
+    return products
+
+
 def checked_diversity(diversity: object) -> float:
     if isinstance(diversity, bool) or not isinstance(diversity, numbers.Real) or not 0 <= float(diversity) <= 1:
         raise InputError(f"diversity is {diversity!r}. Give a number from 0 (none) to 1.")
@@ -41,7 +49,7 @@ def _reorder(
 ) -> None:
     for query in range(len(items)):
         pool = items[query, :POOL]
-        size = np.count_nonzero(pool != NO_ITEM)
+        size = len(pool[pool != NO_ITEM])
         likeness = np.full(size, -1.0)  # to the nearest item on the list so far; infinite once on it
         for slot in range(min(k, size)):
             best = np.argmax(np.where(likeness < np.inf, relevance[:size] - diversity * likeness, -np.inf))

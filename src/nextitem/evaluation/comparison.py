@@ -22,8 +22,9 @@ from nextitem.evaluation.results import Evaluation, Outcome
 from nextitem.metrics import coverage, target_ranks
 from nextitem.models import BASELINES, DEFAULT_MODEL, find
 from nextitem.progress import note
+from nextitem.query import checked_seen_rule
 from nextitem.ranking import checked_k
-from nextitem.recommender import Recommender, checked_seen_rule
+from nextitem.recommender import Recommender
 from nextitem.settings import Statistics
 from nextitem.similarity import checked_diversity
 from nextitem.training.api import train

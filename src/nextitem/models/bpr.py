@@ -1,7 +1,7 @@
 """BPR: a vector for each user and item, learnt by ranking a user's items above others (Rendle et al., 2009)."""
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -50,7 +50,7 @@ class InStep(NamedTuple):
 class BPR(Network):
     """A stranger's vector is the mean of their items' vectors, in training too."""
 
-    Settings: Any = BPRSettings
+    Settings: ClassVar[type[BPRSettings]] = BPRSettings
     settings: BPRSettings
 
     def __init__(self, settings: BPRSettings, context: Context) -> None:

@@ -4,7 +4,6 @@ import numpy as np
 
 from nextitem.data.batch import Batch
 from nextitem.data.catalogue import Catalogue
-from nextitem.data.sequences import Sequences
 from nextitem.models.scorer import Scorer
 from nextitem.results import Cause, Reasons
 
@@ -16,16 +15,15 @@ def explain(scorer: Scorer, batch: Batch, items: np.ndarray, catalogue: Catalogu
     """The reasons for each of `items`, after the batch's one history."""
     if not len(items):
         return []
-    history, users = batch.histories.items, batch.histories.users
+    history = batch.histories.items
     tried = list(dict.fromkeys(history[::-1].tolist()))[:MOST_TRIED]
     scores = scorer.score(batch)[0]
     if len(tried) == 1:
         # Nothing would be left to score from, so the item is credited with the lead over a typical score.
         effects = (scores[items] - np.median(scores))[None]
     else:
-        shortened = Sequences.from_lists(
-            (history[history != item].tolist() for item in tried), None if users is None else users.repeat(len(tried))
-        )
+        copies = batch.histories.take(np.zeros(len(tried), np.int64))
+        shortened, _ = copies.select(copies.items != np.repeat(tried, len(history)))
         effects = scores[items] - scorer.score(Batch(shortened, batch.exclude_seen, batch.diversity), items)
     reasons = []
     for column, signals in zip(effects.T, scorer.signals(batch, items), strict=True):

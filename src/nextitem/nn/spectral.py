@@ -13,10 +13,10 @@ def main_axes(matrix: Tensor, count: int) -> Tensor:
     return nn.functional.pad(axes, (0, count - axes.shape[1]))
 
 
-def embedded(matrix: sparse.sparray | Tensor, count: int) -> Tensor:
+def embedded(matrix: sparse.csr_array | Tensor, count: int) -> Tensor:
     """[rows, count] each row along the leading axes, so that rows' dot products are nearly kept."""
     if not isinstance(matrix, Tensor):
-        cells = sparse.coo_array(matrix)
+        cells = matrix.tocoo()
         places = torch.stack([torch.from_numpy(axis).long() for axis in cells.coords])
         values = torch.from_numpy(cells.data).float()
         matrix = torch.sparse_coo_tensor(places, values, cells.shape, check_invariants=False).coalesce()

@@ -28,8 +28,8 @@ def gather(
         more = data.items - len(before)
         notes = [f"{more:,} new items have no title, text or tags. Pass the item table with --items."] if more else []
         return Catalogue(log.item_ids, before.titles + [None] * more, before.tags + [[]] * more), data, notes
+    from nextitem.data.content import content_of
     from nextitem.data.items import read_items
-    from nextitem.data.text import content_matrix
 
     joined = read_items(items).join(log.item_ids)
     table, notes = joined.table, []
@@ -47,7 +47,7 @@ def gather(
         notes.append(f"{joined.unlogged:,} items of the item table have no events; {fate}.")
     if not reads_item_table:
         return Catalogue(log.item_ids, table.titles[: data.items], table.tags[: data.items]), data, notes
-    data = replace(data, items=len(table.ids), table=table, content=content_matrix(table)[0])
+    data = replace(data, items=len(table.ids), table=table, content=content_of(table))
     return Catalogue(table.ids, table.titles, table.tags), data, notes
 
 

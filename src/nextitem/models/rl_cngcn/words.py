@@ -56,7 +56,7 @@ def pmi_graph(texts: Sequences, vocabulary: int, window: int) -> sparse.csr_arra
     starts, lengths = expand_spans(texts.offsets[:-1], counts), np.minimum(texts.lengths, window).repeat(counts)
     cells = np.arange(len(starts)).repeat(lengths), texts.items[expand_spans(starts, lengths)]
     holds = sparse.csr_array((np.ones(len(cells[0]), np.float32), cells), shape=(len(starts), vocabulary)).minimum(1)
-    both, alone = (holds.T @ holds).tocoo(), holds.sum(axis=0)
+    both, alone = (holds.T @ holds).tocoo(), np.bincount(holds.indices, minlength=vocabulary)
     pmi = np.log(len(starts) * both.data / (alone[both.row] * alone[both.col]))
     is_edge = (pmi > 0) & (both.row != both.col)
     edges = sparse.csr_array((pmi[is_edge], (both.row[is_edge], both.col[is_edge])), shape=both.shape)

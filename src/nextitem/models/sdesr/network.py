@@ -1,6 +1,6 @@
 """Directional scoring, and the two ways to train it."""
 
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -32,7 +32,7 @@ class Interests(NamedTuple):
 
 
 class SDESR(Network):
-    Settings: type[SDESRSettings] = SDESRSettings  # type: ignore[misc]
+    Settings: ClassVar[type[SDESRSettings]] = SDESRSettings
     settings: SDESRSettings
     reads_item_table = True
     scores_diversity = True

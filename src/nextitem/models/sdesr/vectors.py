@@ -73,5 +73,5 @@ def _cooccurrence(data: TrainingData, dim: int) -> Tensor:
     counts.data = np.log1p(counts.data * totals.sum() / (totals[counts.row] * totals[counts.col]))
     # Rows of one length, or the popular items' long rows would take every axis.
     counts.data /= np.sqrt(np.bincount(counts.row, counts.data**2))[counts.row]
-    vectors = embedded(counts, dim)
+    vectors = embedded(counts.tocsr(), dim)
     return unit(vectors / vectors.norm(dim=0).clamp(min=1e-6).sqrt())

@@ -8,7 +8,8 @@ from nextitem.nn.attention import NEVER
 from nextitem.nn.capsules import route, squash
 from nextitem.nn.dropout import Dropout
 
-_MIXTURE_ITERATIONS = 5
+_MIXTURE_ITERATIONS = 4
+_MIXTURE_VARIANCE = 0.1  # fixed: fitted to a few events, a variance collapses, and rounding then moves the means
 
 
 class SelectorAttention(nn.Module):
@@ -52,16 +53,11 @@ class Mixture(nn.Module):
         starts = torch.arange(self.count, device=vectors.device) * is_event.sum(1, keepdim=True) // self.count
         means = vectors.gather(1, starts[..., None].expand(-1, -1, dim))  # [histories, count, dim]
         sizes = torch.ones_like(means[:, None, :, 0])
-        variances, squares = sizes / dim, vectors.square().sum(2, keepdim=True)
-
-        def distances() -> Tensor:
-            return (squares - 2 * vectors @ means.mT + means.square().sum(2)[:, None]).clamp(min=0)
-
         for _ in range(_MIXTURE_ITERATIONS):
-            shares = (sizes.log() - dim / 2 * variances.log() - distances() / (2 * variances)).softmax(2) * present
+            closeness = vectors @ means.mT - means.square().sum(2)[:, None] / 2
+            shares = (sizes.log() + closeness / _MIXTURE_VARIANCE).softmax(2) * present
             sizes = shares.sum(1, keepdim=True) + 1e-3
             means = (shares.mT @ vectors + 1e-3 * means) / sizes.mT
-            variances = ((shares * distances()).sum(1, keepdim=True) / sizes + 0.1) / dim  # floored, as for one event
         return means
 
 

@@ -86,9 +86,9 @@ def serving(model: Path, workers: int = 1, **variables: str) -> Iterator[tuple[i
             server.terminate()
 
 
-def ask(port: int, items: list[Any]) -> None:
+def ask(port: int, items: list[Any], **options: Any) -> None:
     connection = http.client.HTTPConnection(HOST, port)
-    connection.request("POST", "/recommend", json.dumps({"items": items}))
+    connection.request("POST", "/recommend", json.dumps({"items": items, **options}))
     assert json.load(connection.getresponse())["recommendations"]
     connection.close()
 
@@ -180,7 +180,7 @@ def main() -> None:
     plain: list[Request] = [("/recommend", {"items": items}) for items in histories]
     for workers in arguments.workers if arguments.throughput or arguments.steady else []:
         with serving(arguments.model, workers) as (port, server):
-            ask(port, histories[0])
+            ask(port, histories[0], diversity=0.5)  # the last kernel to be compiled
             wrk(port, plain, 8, 3)  # until every worker is up
             for connections in arguments.connections if arguments.throughput else []:
                 before = cpu_seconds(server)

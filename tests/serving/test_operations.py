@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -30,7 +31,7 @@ def test_the_evaluator_python_the_command_and_http_give_the_same_lists(client, s
 def test_odd_ids_stay_apart_and_unchanged(tmp_path):
     client = client_of(saved(with_odd_ids(), tmp_path))
     assert sorted(listed(client, items=[])) == sorted(ODD_IDS)
-    for item, follower in zip(ODD_IDS, ODD_IDS[1:], strict=False):
+    for item, follower in pairwise(ODD_IDS):
         client.post("/events", json={"session": item, "items": [item]})
         assert listed(client, items=[item], k=1) == listed(client, session=item, k=1) == [follower]
 
@@ -68,6 +69,18 @@ def test_similar_and_search(client):
     assert sorted(found("ACWARE u0")) == ["i0", "i39"] and found(".*") == []
 
 
+def test_times_reach_the_model_from_a_request_and_from_a_session(client, monkeypatch):
+    scorer, given = client.app.state.service.live.snapshot.model.scorer, []
+    score = scorer.score
+    monkeypatch.setattr(scorer, "score", lambda batch: given.append(batch.histories.times) or score(batch))
+    events = {"items": ["i1", "NEW", "i2"], "times": [1, 2, 3.5]}
+    listed(client, **events)
+    for more in (events, {"items": ["i3"]}):
+        client.post("/events", json={"session": "s", **more})
+        listed(client, session="s")
+    assert given[0].tolist() == given[1].tolist() == [1e9, 3.5e9] and given[2] is None
+
+
 def test_a_user_is_answered_from_the_log_until_the_session_has_events(tmp_path):
     model = quick("markov", ring_walks(by="user"))
     client = client_of(saved(model, tmp_path))
@@ -89,6 +102,9 @@ def test_a_user_is_answered_from_the_log_until_the_session_has_events(tmp_path):
         ("/recommend", {"items": ["x" * (schemas.LONGEST_ID + 1)]}, 422, "items[0]"),
         ("/recommend", {"items": ["i1"] * (schemas.MOST_HISTORY + 1)}, 422, "items"),
         ("/recommend", {"allow": ["i1"] * (schemas.MOST_FILTER_IDS + 1)}, 422, "allow"),
+        ("/recommend", {"items": ["i1"], "times": [1, 2]}, 422, "times"),
+        ("/recommend", {"items": ["i1"], "times": [1.7e12]}, 422, "times[0]"),
+        ("/events", {"session": "s", "items": ["i1"], "times": []}, 422, "times"),
         ("/recommend", {"exclude_seen": "yes"}, 422, "exclude_seen"),
         ("/recommend", {"diversity": 1.5}, 422, "diversity"),
         ("/recommend", {"itmes": []}, 422, "itmes"),

@@ -3,9 +3,10 @@
 import numpy as np
 import onnxruntime
 
-from nextitem.data.batch import Rows
+from nextitem.data.batch import Batch, Rows, newest_rows
 from nextitem.models.network_scorer import NetworkScorer
 from nextitem.models.scorer import ONNX_GRAPH
+from nextitem.models.sdesr.stream import newest_gaps
 from nextitem.storage import part_of
 
 
@@ -24,13 +25,28 @@ class OnnxScorer(NetworkScorer):
         if weights:
             options.add_external_initializers(list(weights), values)
         self.session = onnxruntime.InferenceSession(state[ONNX_GRAPH].tobytes(), options, ["CPUExecutionProvider"])
-        self.inputs = [given.name for given in self.session.get_inputs()]
+        self.shapes = {given.name: given.shape for given in self.session.get_inputs()}
+        self.scores_diversity = "diversity" in self.shapes
 
-    def run(self, rows: Rows[np.ndarray]) -> np.ndarray:
-        return self.session.run(None, {name: getattr(rows, name) for name in self.inputs})[0]
+    def score_catalogue(self, batch: Batch) -> np.ndarray:
+        if not self.scores_diversity:
+            return super().score_catalogue(batch)
+        return self.run(newest_rows(batch.histories, self.window), **request_inputs(batch, self.shapes["gaps"][1]))
+
+    def run(self, rows: Rows[np.ndarray], **of_request: np.ndarray) -> np.ndarray:
+        return self.session.run(None, rows._asdict() | of_request)[0]
 
     def item_vectors(self) -> np.ndarray:
         return self.arrays["vectors"] if "vectors" in self.arrays else self.arrays["weights/catalogue"].T
 
     def state(self) -> dict[str, np.ndarray]:
         return self.arrays
+
+
+def request_inputs(batch: Batch, gaps: int) -> dict[str, np.ndarray]:
+    """For a network that sees more of a request than its rows. NaN stands for what was not given."""
+    is_timed = batch.histories.times is not None
+    return {
+        "gaps": newest_gaps(batch.histories, gaps) if is_timed else np.full((len(batch), gaps), np.nan, np.float32),
+        "diversity": np.array([np.nan if batch.diversity is None else batch.diversity], np.float32),
+    }

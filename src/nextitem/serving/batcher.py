@@ -11,6 +11,7 @@ from nextitem.serving.operations import Refusal
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+_TURNS_TO_READ_A_REQUEST = 3
 
 
 class _Waiting(NamedTuple, Generic[Job, Result]):
@@ -43,6 +44,7 @@ class Batcher(Generic[Job, Result]):
 
     async def _drain(self) -> None:
         while self.waiting:
+            await self._let_in_arrivals()
             taken = [self.waiting.popleft() for _ in range(min(len(self.waiting), self.at_once))]
             outcomes = await asyncio.wrap_future(self.thread.submit(self._outcomes, [one.job for one in taken]))
             for one, outcome in zip(taken, outcomes, strict=True):
@@ -52,6 +54,14 @@ class Batcher(Generic[Job, Result]):
                     one.future.set_exception(outcome)
                 else:
                     one.future.set_result(outcome)
+
+    async def _let_in_arrivals(self) -> None:
+        """Lets the event loop send the last answers and read the requests that have arrived. It sets no timer."""
+        before = 0
+        while before < len(self.waiting) < self.at_once:
+            before = len(self.waiting)
+            for _ in range(_TURNS_TO_READ_A_REQUEST):
+                await asyncio.sleep(0)
 
     def _outcomes(self, jobs: list[Job]) -> Sequence[Result | Exception]:
         """A batch that fails is halved until the fault stands alone, so that it fails no neighbour."""

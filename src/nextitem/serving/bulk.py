@@ -67,10 +67,15 @@ def _lists(model: Recommender, histories: Iterable[pl.DataFrame], query: Query, 
 
 def _answered(model: Recommender, query: Query, chunk: pl.DataFrame) -> tuple[pl.DataFrame, Tally]:
     # A row with no items leaves the user's stored events to count.
-    queries = [replace(query, items=row.get("items") or None, user=row.get("user")) for row in chunk.to_dicts()]
+    queries = [
+        replace(query, items=row.get("items") or None, user=row.get("user"), times=row.get("times"))
+        for row in chunk.to_dicts()
+    ]
     answers = model.answer(queries)
     results = [result for answer in answers for result in answer]
-    owners = chunk.drop("items", strict=False).with_columns(fallback=pl.Series([one.fallback for one in answers]))
+    owners = chunk.drop("items", "times", strict=False).with_columns(
+        fallback=pl.Series([one.fallback for one in answers])
+    )
     lists = owners[np.repeat(np.arange(len(answers)), [len(answer) for answer in answers])].select(
         pl.exclude("fallback"),
         pl.Series("rank", [rank for answer in answers for rank in range(1, len(answer) + 1)], pl.Int64),

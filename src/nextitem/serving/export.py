@@ -53,8 +53,8 @@ def _converted(scorer: Scorer, model: Recommender) -> Scorer:
     assert isinstance(scorer, TorchScorer)
     converted = OnnxScorer(traced(scorer))
     # A trace can fix a size or a branch without a word, so it is tried on other shapes than it saw.
-    for histories in _trials(model, scorer.window):
-        expected, found = scorer.score(Batch(histories)), converted.score(Batch(histories))
+    for batch in _trials(model, scorer.window):
+        expected, found = scorer.score(batch), converted.score(batch)
         if not np.allclose(found, expected, rtol=TOLERANCE, atol=TOLERANCE):
             raise ModelError(
                 f"The exported network's scores differ from the original's by {np.abs(found - expected).max():.2g}. "
@@ -63,8 +63,9 @@ def _converted(scorer: Scorer, model: Recommender) -> Scorer:
     return converted
 
 
-def _trials(model: Recommender, window: int) -> list[Sequences]:
+def _trials(model: Recommender, window: int) -> list[Batch]:
     recent, random = model.recent, np.random.default_rng(0)
     newest = recent.take(np.arange(len(recent))[-16:])
     made_up = [random.choice(recent.items, length).tolist() for length in (1, 2, window + 1)]
-    return [newest, Sequences.from_lists(made_up), *(Sequences.from_lists([history]) for history in made_up)]
+    groups = [made_up, *([history] for history in made_up)]
+    return [Batch(newest, diversity=0.5), *(Batch(Sequences.from_lists(group)) for group in groups)]

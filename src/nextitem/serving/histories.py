@@ -37,15 +37,19 @@ _FILE_OPTIONS = ("separator", "encoding", "sheet", "layout")
 
 
 def read_histories(source: str, options: Mapping[str, Any]) -> Iterator[pl.DataFrame]:
-    """Tables of `session` and `user`, where the file has them, and `items`, unless it only names users."""
+    """Tables of `session` and `user`, where the file has them, and `items`, unless it only names users.
+
+    A timed log adds `times`.
+    """
     columns = {role: name for role, name in options.items() if role in LOG_ROLES}
     with opening(source) as scratch:
         source = _rereadable(source, scratch)
+        of_file: dict[str, Any] = {name: options.get(name) for name in _FILE_OPTIONS}
         hints = Hints(
             header_names(_ROLES, columns.values()),
             scratch,
             item_names=[plain(columns["item"])] if "item" in columns else [],
-            **{name: options.get(name) for name in _FILE_OPTIONS},
+            **of_file,
         )
         tables = open_tables(source, replace(hints, keeps_lists=True))[0]
         roles = [None if hints.layout == "user-sequences" else _roles_of_rows(table, columns) for table in tables]
@@ -176,5 +180,7 @@ def _from_log(log: Log) -> Iterator[pl.DataFrame]:
         rows = np.arange(start, min(start + ROWS_AT_ONCE, len(sequences)))
         taken = sequences.take(rows)
         events = pl.DataFrame({"row": taken.owners, "items": log.item_ids.values.gather(taken.items)})
-        items = events.group_by("row", maintain_order=True).agg("items")["items"]
-        yield pl.DataFrame({role: ids.gather(rows) for role, ids in owners.items()} | {"items": items})
+        if taken.times is not None:
+            events = events.with_columns(times=taken.times / 1e9)
+        histories = events.group_by("row", maintain_order=True).all().drop("row")
+        yield histories.with_columns(**{role: ids.gather(rows) for role, ids in owners.items()})

@@ -9,11 +9,11 @@ from redis.asyncio.client import Pipeline
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from nextitem.data.ids import Id
 from nextitem.errors import InputError
 from nextitem.progress import note
 from nextitem.serving.operations import Refusal
 from nextitem.serving.schemas import MOST_SESSION_EVENTS
+from nextitem.serving.stores import Event
 
 PREFIX = "nextitem:session:"
 _SECONDS_TO_ANSWER = 1.0
@@ -28,14 +28,14 @@ class RedisStore:
             raise InputError("--store is no Redis address. Write redis://[:PASSWORD@]HOST:PORT/DB.") from None
         self.client, self.seconds, self.is_up = redis.Redis.from_pool(pool), seconds, True
 
-    async def append(self, session: str, items: list[Id]) -> int:
+    async def append(self, session: str, new: list[Event]) -> int:
         key, steps = PREFIX + session, self.client.pipeline()
-        steps.rpush(key, *map(json.dumps, items))
+        steps.rpush(key, *map(json.dumps, new))
         steps.ltrim(key, -MOST_SESSION_EVENTS, -1)
         steps.expire(key, self.seconds)
         return min((await self._run(steps))[0], MOST_SESSION_EVENTS)
 
-    async def read(self, sessions: list[str]) -> list[list[Id]]:
+    async def read(self, sessions: list[str]) -> list[list[Event]]:
         steps = self.client.pipeline(transaction=False)
         for session in sessions:
             steps.lrange(PREFIX + session, 0, -1)

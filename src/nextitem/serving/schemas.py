@@ -23,6 +23,7 @@ Whole = Annotated[int, BeforeValidator(_whole)]
 Text = Annotated[str, Field(max_length=LONGEST_ID)]
 Id = Annotated[Text | Whole, Field(union_mode="left_to_right")]
 Session = Annotated[Annotated[str, Field(min_length=1, max_length=256)] | Whole, Field(union_mode="left_to_right")]
+Time = Annotated[float, Field(ge=0, lt=9e9)]
 FilterIds = Annotated[list[Id], Field(max_length=MOST_FILTER_IDS, fail_fast=True)]
 Tags = Annotated[list[Text], Field(max_length=MOST_TAGS, fail_fast=True)]
 
@@ -51,6 +52,9 @@ class Recommend(Filters):
 
     items: Annotated[list[Id], Field(max_length=MOST_HISTORY, fail_fast=True)] | None = Field(
         None, description="The visitor's items, oldest first. They replace any stored history"
+    )
+    times: Annotated[list[Time], Field(max_length=MOST_HISTORY, fail_fast=True)] | None = Field(
+        None, description="Of the items, in seconds since 1970, for a model that reads them"
     )
     session: Session | None = Field(None, description="Without items, this session's events are the history")
     user: Id | None = Field(None, description="A user of the log. With no other history, their stored events count")
@@ -89,6 +93,9 @@ class Events(Forget):
     model_config = _example(session="visit-42", items=["sku-1"])
 
     items: list[Id] = Field(min_length=1, max_length=MOST_SESSION_EVENTS, fail_fast=True, description="Oldest first")
+    times: Annotated[list[Time], Field(max_length=MOST_SESSION_EVENTS, fail_fast=True)] | None = Field(
+        None, description="Of the items. They count only in a session whose events all have one"
+    )
 
 
 # The rest only describe answers. Tests hold the server to them.

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -11,7 +12,7 @@ from nextitem.serving import schemas
 from nextitem.serving.batcher import Batcher
 from nextitem.serving.live import Live
 from nextitem.serving.metrics import Metrics
-from nextitem.serving.operations import Operation
+from nextitem.serving.operations import Operation, Refusal
 from nextitem.serving.snapshot import Json
 from nextitem.serving.stores import Store
 
@@ -75,7 +76,8 @@ class Service:
 
     async def add_events(self, events: schemas.Events) -> Json:
         """Add to a session's events."""
-        held = await self.store.append(str(events.session), events.items)
+        _check_times(events)
+        held = await self.store.append(str(events.session), list(zip_longest(events.items, events.times or [])))
         self.metrics.events.inc(len(events.items))
         return {"events": held}
 
@@ -114,7 +116,19 @@ class Service:
         return {"status": "ready"}
 
     async def _fill_in_sessions(self, requests: list[schemas.Recommend]) -> None:
+        for request in requests:
+            _check_times(request)
         if asking := [request for request in requests if request.items is None and request.session is not None]:
             histories = await self.store.read([str(request.session) for request in asking])
             for request, history in zip(asking, histories, strict=True):
-                request.items = history or None
+                times = [time for _, time in history if time is not None]
+                request.items = [item for item, _ in history] or None
+                request.times = times if len(times) == len(history) else None
+
+
+def _check_times(request: schemas.Recommend | schemas.Events) -> None:
+    if request.times is not None and len(request.times) != len(request.items or ()):
+        message = (
+            f"times: There are {len(request.items or ())} items and {len(request.times)} times. Give each its own."
+        )
+        raise Refusal(422, message, "times")

@@ -73,6 +73,7 @@ class Snapshot:
             explain=request.explain,
             eligible=self._eligible(request),
             diversity=request.diversity,
+            times=request.times or None,
         )
 
     def _eligible(self, filters: Tagged) -> np.ndarray | None:

@@ -12,15 +12,16 @@ from nextitem.errors import InputError
 from nextitem.serving.operations import Refusal
 from nextitem.serving.schemas import MOST_SESSION_EVENTS
 
+Event = tuple[Id, float | None]  # an item and its time
 MOST_BYTES = 128 << 20
 _OVERHEAD = 600  # bytes of a session's key and bookkeeping
 
 
 class Store(Protocol):
-    async def append(self, session: str, items: list[Id]) -> int:
+    async def append(self, session: str, new: list[Event]) -> int:
         """Returns how many events the session now holds."""
 
-    async def read(self, sessions: list[str]) -> list[list[Id]]: ...
+    async def read(self, sessions: list[str]) -> list[list[Event]]: ...
 
     async def forget(self, session: str) -> None: ...
 
@@ -33,12 +34,12 @@ class MemoryStore:
     def __init__(self, seconds: int, most_bytes: int = MOST_BYTES, clock: Callable[[], float] = time.monotonic) -> None:
         self.sessions = TTLCache[str, str](most_bytes, seconds, clock, lambda text: len(text) + _OVERHEAD)
 
-    async def append(self, session: str, items: list[Id]) -> int:
-        events = [*self._events(session), *items][-MOST_SESSION_EVENTS:]
+    async def append(self, session: str, new: list[Event]) -> int:
+        events = [*self._events(session), *new][-MOST_SESSION_EVENTS:]
         self.sessions[session] = json.dumps(events)
         return len(events)
 
-    async def read(self, sessions: list[str]) -> list[list[Id]]:
+    async def read(self, sessions: list[str]) -> list[list[Event]]:
         return [self._events(session) for session in sessions]
 
     async def forget(self, session: str) -> None:
@@ -47,7 +48,7 @@ class MemoryStore:
     async def close(self) -> None:
         self.sessions.clear()
 
-    def _events(self, session: str) -> list[Id]:
+    def _events(self, session: str) -> list[Event]:
         return json.loads(self.sessions.get(session, "[]"))
 
 

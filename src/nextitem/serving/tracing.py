@@ -2,13 +2,15 @@
 
 import logging
 import warnings
+from typing import cast
 
 import numpy as np
 import onnx_ir
 import torch
 
-from nextitem.data.batch import newest_rows
+from nextitem.data.batch import Batch, newest_rows
 from nextitem.data.sequences import Sequences
+from nextitem.models.onnx_scorer import request_inputs
 from nextitem.models.scorer import ONNX_GRAPH
 from nextitem.models.torch_scorer import TorchScorer
 from nextitem.storage import under
@@ -39,13 +41,16 @@ def traced(scorer: TorchScorer) -> dict[str, np.ndarray]:
 def _graph_of(scorer: TorchScorer) -> onnx_ir.Model:
     # The exporter takes a size of 1 for a constant, and sizes that are equal for one size.
     width = min(scorer.window, 7)
-    example = newest_rows(Sequences.from_lists([[0] * length for length in [width] * 8 + [1] * 3]), width)
-    tensors = tuple(torch.from_numpy(array).to(scorer.network.counts.device) for array in example)
-    shapes = [{axis: torch.export.Dim.DYNAMIC for axis, size in enumerate(one.shape) if size > 1} for one in example]
+    histories = Sequences.from_lists([[0] * length for length in [width] * 8 + [1] * 3])
+    example, network = newest_rows(histories, width)._asdict(), scorer.network
+    free = torch.export.Dim.DYNAMIC
+    shapes = [{axis: free for axis, size in enumerate(array.shape) if size > 1} for array in example.values()]
+    if scorer.scores_diversity:
+        example |= request_inputs(Batch(histories), cast(int, network.gaps_read))
+        shapes += [{0: free}, {}]
+    tensors = tuple(torch.from_numpy(array).to(network.counts.device) for array in example.values())
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program = torch.onnx.export(
-            scorer.network, tensors, input_names=example._fields, dynamic_shapes=shapes, verbose=False
-        )
+        program = torch.onnx.export(network, tensors, input_names=list(example), dynamic_shapes=shapes, verbose=False)
     assert program is not None
     return program.model

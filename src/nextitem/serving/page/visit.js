@@ -47,6 +47,7 @@ const nameOf = (entry) => entry.title ?? entry.item;
 function card(entry, details, aside) {
   const heading = element("span", "heading", element("bdi", "title", nameOf(entry)), entry.title && element("bdi", "id", entry.item));
   const button = element("button", "card", element("span", "body", heading, ...details), aside);
+  button.title = nameOf(entry);
   button.onclick = () => {
     visit.push(entry);
     recommend();
@@ -56,7 +57,7 @@ function card(entry, details, aside) {
 
 function reasonsOf({ reasons }) {
   if (!reasons) return [];
-  const causes = reasons.history.flatMap((cause, place) => [place ? ", " : "Because of ", element("bdi", "cause", nameOf(cause))]);
+  const causes = reasons.history.flatMap((cause, place) => [place ? " and " : "Because of ", element("bdi", "cause", nameOf(cause))]);
   const signals = Object.entries(reasons.signals).filter(([, weight]) => weight >= 0.05).slice(0, 3);
   const chips = signals.map(([signal, weight]) => element("span", "chip signal", `${signal} +${weight.toFixed(1)}`));
   return [element("span", "details", causes.length && element("span", "causes", ...causes), ...chips)];

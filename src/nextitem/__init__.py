@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from nextitem.data.items import read_items
     from nextitem.data.reading import read
     from nextitem.errors import InputError, ModelError, WorseModelError
     from nextitem.evaluation.comparison import evaluate
@@ -20,6 +21,7 @@ __all__ = [
     "forget",
     "load",
     "read",
+    "read_items",
     "train",
     "update",
 ]
@@ -34,6 +36,7 @@ _HOMES = {
     "update": "training.updating",
     "evaluate": "evaluation.comparison",
     "load": "recommender",
+    "read_items": "data.items",
     "read": "data.reading",
     "train": "training.api",
 }

@@ -4,6 +4,7 @@ import pytest
 
 import nextitem
 from nextitem import InputError
+from nextitem.cli import main
 from nextitem.evaluation.protocols import sampled_candidates, split
 from nextitem.metrics import list_gains
 from tests.logs import ids, ring_items, ring_walks, table
@@ -78,3 +79,20 @@ def test_a_users_visits_fall_on_one_side():
     part = split(log, "new-users")
     tested = log.user_ids.take(log.sequences.users[part.cases.owners]).as_list
     assert len(set(tested)) == 4 and not set(tested) & set(part.train.user_ids.as_list)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (["--protocol", "random", "--negatives", "20", "--distances"], ["sampled20_recall@2", "accuracy@2", "lists"]),
+        (["--protocol", "cold-items"], ["the 4 withheld items", "hit@2 of 0.5000"]),
+    ],
+)
+def test_the_command_prints_what_its_figures_mean(options, expected, tmp_path, capsys):
+    log, items = tmp_path / "log.csv", tmp_path / "items.parquet"
+    ring_walks(60, by="user").write_csv(log)
+    ring_items().write_parquet(items)
+    with pytest.raises(SystemExit, match="0"):
+        main(["evaluate", str(log), "--items", str(items), "--model", "random", "-k", "2", *options])
+    printed = capsys.readouterr().out
+    assert [text for text in expected if text not in printed] == []

@@ -14,7 +14,7 @@ from nextitem.data.shuffled import ShuffledStream
 from nextitem.data.stream import Step, Stream
 from nextitem.data.training_data import Context, TrainingData
 from nextitem.nn.attention import causal_bias
-from nextitem.nn.losses import Rivals
+from nextitem.nn.losses import Rivals, own_columns
 from nextitem.nn.network import Encoded, Network, unit
 from nextitem.nn.tables import Table
 from nextitem.settings import NetworkSettings, Statistics
@@ -115,7 +115,7 @@ class BPR(Network):
             lengths = profiles.square().sum(1) + positives.square().sum(1) + rivals.square().sum(-1).mean(-1)
             losses = losses + settings.l2 / 2 * lengths
         if not is_pairwise:
-            own = torch.where(torch.isin(targets, negatives), torch.searchsorted(negatives, targets), len(negatives))
+            own = own_columns(negatives, targets)
             partition = self.log_partition(Encoded(profiles, states), step, Rivals(rivals, corrections, own), right)
             return partition + weights @ (losses - right)
         wrong = (queries[:, None] * rivals).sum(2)

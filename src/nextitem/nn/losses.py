@@ -21,6 +21,12 @@ class Rivals(NamedTuple):
     own: Tensor  # [predictions] the column of a prediction's own target, which is left out; `rivals` if it has none
 
 
+def own_columns(negatives: Tensor, targets: Tensor) -> Tensor:
+    """`Rivals.own`, for negatives in rising order."""
+    column = torch.searchsorted(negatives, targets).clamp(max=len(negatives) - 1)
+    return torch.where(negatives[column] == targets, column, len(negatives))
+
+
 @cache
 def product_type(precision: str, device: torch.device) -> torch.dtype:
     """bf16 only where the hardware multiplies in it: emulated, it is many times slower than fp32."""

@@ -11,7 +11,7 @@ from nextitem.data.batch import Rows
 from nextitem.data.stream import NextItemStream, Step, Stream
 from nextitem.data.training_data import Context, TrainingData
 from nextitem.nn.dropout import Dropout
-from nextitem.nn.losses import Rivals, log_partition, product_type
+from nextitem.nn.losses import Rivals, log_partition, own_columns, product_type
 from nextitem.nn.repeat import RepeatHead
 from nextitem.nn.sampling import Sampler
 from nextitem.nn.tables import Table
@@ -102,9 +102,7 @@ class Network(nn.Module):
 
     def softmax_loss(self, encoded: Encoded, step: Step[Tensor]) -> Tensor:
         negatives, corrections = self.sampler.shared()
-        column = torch.searchsorted(negatives, step.targets).clamp(max=len(negatives) - 1)
-        own = torch.where(negatives[column] == step.targets, column, len(negatives))
-        rivals = Rivals(self.scored(negatives), corrections, own)
+        rivals = Rivals(self.scored(negatives), corrections, own_columns(negatives, step.targets))
         right = rest = self.own_logits(encoded, step.rows, self.scored(step.targets)[:, None])[:, 0]
         if self.repeat_head is not None:
             repeats = self.repeat_head(encoded.queries, encoded.states, step.rows)

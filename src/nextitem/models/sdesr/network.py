@@ -15,7 +15,7 @@ from nextitem.models.sdesr.interests import DemandCapsules, Mixture, SelectorAtt
 from nextitem.models.sdesr.settings import DESRSettings, SDESRSettings
 from nextitem.models.sdesr.stream import PrefixStep, PrefixStream, newest_gaps
 from nextitem.models.sdesr.vectors import aligned, described, item_vectors
-from nextitem.nn.losses import Rivals, log_partition_of
+from nextitem.nn.losses import Rivals, log_partition_of, own_columns
 from nextitem.nn.network import Network, unit
 
 _CALIBRATING_RUNS = 4096
@@ -122,7 +122,7 @@ class SDESR(Network):
         targets, vectors = step.future[:, 0].contiguous(), self.item_vectors(negatives)
         scores = directional_scores(interests, vectors.T, settings.m, self.item_vectors(targets))
         logits = scores * self.log_sharpness.exp()
-        own = torch.where(torch.isin(targets, negatives), torch.searchsorted(negatives, targets), len(negatives))
+        own = own_columns(negatives, targets)
         partition = log_partition_of(logits[:, :-1], Rivals(vectors, corrections, own), logits[:, -1], step.weights)
         return partition - step.weights @ logits[:, -1]
 

@@ -71,7 +71,8 @@ def print_evaluation(evaluation: "Evaluation") -> None:
     print(f"Protocol {evaluation.protocol}: {cases:,} cases, {repeats:,} of them repeats. Seen items are {seen}.")
     for k in evaluation.ks:
         names = [name for name in evaluation.table["metric"].unique(maintain_order=True) if name.endswith(f"@{k}")]
-        columns = {name: ("all", name) for name in names}
+        distances = [evaluation.metric_name(name, k) for name in evaluation.outcomes[0].distances.get(k, {})]
+        columns = {name: ("all", name) for name in names if name not in distances}
         if 0 < repeats < cases:
             columns |= {f"hit, {targets}": (targets, names[0]) for targets in ("repeat", "new")}
         print()
@@ -82,6 +83,12 @@ def print_evaluation(evaluation: "Evaluation") -> None:
                 for one in evaluation.outcomes
             ],
         )
+        if distances:  # a list can be near its targets and hold none, so the hit rate stands beside them
+            shown, models = [names[0], *distances], [one.model for one in evaluation.outcomes]
+            print()
+            print_table(
+                ["model", *shown], [[one, *(cells.get((one, "all", name)) for name in shown)] for one in models]
+            )
     print("\n± is the wider side of a 95% interval.")
     if evaluation.several_targets:
         print(f"Each of {len(set(evaluation.sequences)):,} lists is scored against all of its sequence's targets.")

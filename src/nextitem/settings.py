@@ -73,6 +73,7 @@ class LoopSettings(Settings):
     learning_rate: float = Field(3e-3, gt=0, description="Adam's peak rate")
     table_rate: float = Field(1.0, gt=0, description="Rate of the embedding tables, as a multiple of learning_rate")
     table_memory: float = Field(0.98, gt=0, lt=1, description="Adam's second decay for the embedding tables")
+    table_floor: float = Field(0.0, ge=0, description="Share of a typical row's second moment that each row's gets")
     schedule: Literal["anneal", "constant", "step"] = Field(
         "anneal", description="anneal: warm up, hold, then fall to zero; step: a tenth every 3 epochs"
     )

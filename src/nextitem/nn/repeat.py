@@ -1,10 +1,33 @@
 """The repeat head: a second way to score the items that are already in a history."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
 from nextitem.data.batch import Rows
 from nextitem.nn.attention import NEVER
+
+_TINY = 1e-30
+
+
+class Repeats(NamedTuple):
+    """The slots of each prediction's row."""
+
+    items: Tensor  # [predictions, width]
+    odds: Tensor  # [predictions, width] against the best slot; 0 outside the history
+    top: Tensor  # [predictions] the best slot's logit
+
+    def logit(self, chosen: Tensor | None = None) -> Tensor:
+        """[predictions] of all the slots together, or of those in a mask."""
+        return ((self.odds if chosen is None else self.odds * chosen).sum(1) + _TINY).log() + self.top
+
+    def add_to(self, scores: Tensor) -> Tensor:
+        """Folds the odds into [predictions, catalogue] scores, in place."""
+        same_item = (self.items[:, :, None] == self.items[:, None, :]).to(self.odds.dtype)
+        own = (same_item * self.odds[:, None, :]).sum(2)
+        logits = torch.where(own > 0, own.log() + self.top[:, None], NEVER)
+        return scores.scatter_(1, self.items, torch.logaddexp(scores.gather(1, self.items), logits))
 
 
 class RepeatHead(nn.Module):
@@ -18,22 +41,15 @@ class RepeatHead(nn.Module):
         self.query = nn.Linear(dim, dim)
         self.by_distance = nn.Linear(dim, window)
 
-    def forward(self, queries: Tensor, states: Tensor, rows: Rows[Tensor]) -> tuple[Tensor, Tensor]:
-        """[predictions, width] the logits of the slots in each prediction's row, and the items there."""
+    def forward(self, queries: Tensor, states: Tensor, rows: Rows[Tensor]) -> Repeats:
         count, width, dim = states.shape
-        in_slots = states.new_zeros(count * width, dim).index_copy(0, rows.ends, self.query(queries) / dim**0.5)
+        in_slots = states.new_zeros(count * width, dim).index_copy_(0, rows.ends, self.query(queries))
         matches = (in_slots.view(count, width, dim) @ states.mT).view(-1, width).index_select(0, rows.ends)
         row = rows.ends // width
         distance = (rows.ends - row * width)[:, None] - torch.arange(width, device=row.device)
         inside = (distance >= 0) & (distance <= rows.positions.view(-1).index_select(0, rows.ends)[:, None])
-        logits = matches + self.by_distance(queries).gather(1, distance.clamp(min=0))
-        return torch.where(inside, logits, NEVER), rows.items.index_select(0, row)
-
-
-def with_repeats(scores: Tensor, logits: Tensor, items: Tensor) -> Tensor:
-    """Folds the head's logits into [predictions, catalogue] scores, in place."""
-    # Odds are summed against the row's greatest logit; the floor keeps padding off the slow path of exp.
-    top = logits.amax(1, keepdim=True)
-    odds = (logits - top).clamp(min=-80).exp() * (logits > NEVER / 2).to(logits.dtype)
-    own = ((items[:, :, None] == items[:, None, :]).to(odds.dtype) @ odds[:, :, None])[:, :, 0]
-    return scores.scatter_(1, items, torch.logaddexp(scores.gather(1, items), own.log() + top))
+        logits = torch.add(self.by_distance(queries).gather(1, distance.clamp(min=0)), matches, alpha=dim**-0.5)
+        top = torch.where(inside, logits.detach(), NEVER).amax(1)
+        # exp is many times slower where it underflows, so slots are masked after it.
+        odds = (logits - top[:, None]).clamp(-60, 1).exp() * inside.to(logits.dtype)
+        return Repeats(rows.items.index_select(0, row), odds, top)

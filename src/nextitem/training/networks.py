@@ -21,7 +21,7 @@ from nextitem.training.rehearsal import Rehearsal
 from nextitem.training.run import Run
 
 _MOST_STOPPING_CASES = 4000
-_UPDATE_EPOCHS, _UPDATE_RATE = 4, 0.5
+_UPDATE_EPOCHS, _UPDATE_RATE, _UPDATE_FLOOR = 4, 0.7, 1.0
 
 
 @contextmanager
@@ -50,6 +50,8 @@ def refit_network(
     gentle = {
         "epochs": min(settings.epochs, _UPDATE_EPOCHS),
         "learning_rate": settings.learning_rate * _UPDATE_RATE,
+        # With no history of its gradients, a row that is only ever a negative would be pushed at the full rate.
+        "table_floor": _UPDATE_FLOOR,
         "schedule": "anneal",
         "closing_share": 0.5,
     }

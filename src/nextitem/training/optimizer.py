@@ -15,8 +15,8 @@ class RowUpdates:
     spread over the following steps is applied at once.
     """
 
-    def __init__(self, table: Table, memory: float, weight_decay: float) -> None:
-        self.table, self.memory, self.weight_decay = table, memory, weight_decay
+    def __init__(self, table: Table, memory: float, weight_decay: float, floor: float = 0.0) -> None:
+        self.table, self.memory, self.weight_decay, self.floor = table, memory, weight_decay, floor
         self.squares = table.weight.new_zeros(len(table.weight))
         self.last_steps = torch.zeros_like(self.squares, dtype=torch.int32)
         self.slots = torch.zeros_like(self.squares, dtype=torch.int64)
@@ -41,6 +41,8 @@ class RowUpdates:
         squares = self.squares.index_select(0, rows) * self.memory**idle + (1 - self.memory) * latest
         self.squares.scatter_(0, rows, squares)
         self.last_steps.index_fill_(0, rows, number)
+        if self.floor:
+            squares = squares + self.floor * squares.sqrt().mean().square()
         grads *= (-rate / ((squares / (1 - self.memory**number)).sqrt() + 1e-10))[:, None]
         if self.weight_decay:
             shrinkage = torch.expm1(-rate * self.weight_decay * idle) * (homes == places)
@@ -53,7 +55,9 @@ class Optimizer:
         self.settings = settings
         by_rows = settings.optimizer == "rows"
         tables = [part for part in module.modules() if isinstance(part, Table)] if by_rows else []
-        self.tables = [RowUpdates(table, settings.table_memory, settings.weight_decay) for table in tables]
+        self.tables = [
+            RowUpdates(table, settings.table_memory, settings.weight_decay, settings.table_floor) for table in tables
+        ]
         in_tables = {id(table.weight) for table in tables}
         self.dense = [weights for weights in module.parameters() if id(weights) not in in_tables]
         self.means = [torch.zeros_like(weights) for weights in self.dense]

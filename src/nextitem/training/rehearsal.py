@@ -9,8 +9,9 @@ from nextitem.data.stream import Epoch
 from nextitem.data.training_data import TrainingData
 from nextitem.nn.network import Network
 
-_OLD_FOR_EACH_NEW = 1.0
+_OLD_FOR_EACH_NEW = 5.0
 _FEWEST_OLD = 200
+_NEWEST_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,10 @@ class Rehearsal:
         continued, firsts = np.unique(sequences.owners[new_events], return_index=True)
         starts[continued] = np.maximum(starts[continued], new_events[firsts] - self.network.settings.window)
 
-        others = random.permutation(np.setdiff1d(np.unique(sequences.owners[sequences.is_target()]), continued))
+        others = np.setdiff1d(np.unique(sequences.owners[sequences.is_target()]), continued)
+        # A race that the newer sequences tend to win. Users' whole histories have no such order.
+        age = 1 if self.data.by_user else _NEWEST_SHARE + 1 - others / len(sequences)
+        others = others[np.argsort(random.exponential(size=len(others)) * age)]
         enough = np.searchsorted(
             np.cumsum(sequences.lengths[others]), max(_OLD_FOR_EACH_NEW * len(new_events), _FEWEST_OLD)
         )

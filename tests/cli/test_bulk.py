@@ -110,13 +110,14 @@ def test_ids_are_unchanged_but_never_a_formula_in_a_csv(run, tmp_path):
     [
         ("session,items\n" + "".join(f"s{n},i1 i2\n" for n in range(600)) + "s,i1,i2\n", [], "row 602"),
         ("session,items\n", [], "no"),
+        ("who,item\na,i1\na,i2\n", [], "--session"),
         ("colour,size\nred,1\n", [], "--item"),
         (FILES["spaces"], ["-k", "0"], "k is 0"),
         (FILES["spaces"], ["--explain"], "one history"),
         (FILES["spaces"], ["--out", "visits.csv"], "one of the inputs"),
         (FILES["spaces"], ["--out", "top.xml"], ".parquet"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_fault_leaves_every_file_as_it_was(run, tmp_path, monkeypatch, text, options, message):
     monkeypatch.setattr(histories, "ROWS_AT_ONCE", 300)

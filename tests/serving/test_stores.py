@@ -41,12 +41,12 @@ def test_memory_is_bounded_and_sessions_expire():
 
     async def use():
         for session in range(100):
-            await store.append(str(session), ["x" * 100])
-        assert len(store.sessions) < 20 and await store.read(["0", "99"]) == [[], ["x" * 100]]
+            await store.append(str(session), [("x" * 100, None)])
+        assert len(store.sessions) < 20 and await store.read(["0", "99"]) == [[], [["x" * 100, None]]]
         now[0] = 50
-        await store.append("99", [1])
+        await store.append("99", [(1, 2.5)])
         now[0] = 70
-        assert await store.read(["98", "99"]) == [[], ["x" * 100, 1]]
+        assert await store.read(["98", "99"]) == [[], [["x" * 100, None], [1, 2.5]]]
 
     asyncio.run(use())
 

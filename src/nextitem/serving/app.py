@@ -3,7 +3,7 @@
 import asyncio
 import gc
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -59,7 +59,8 @@ def create_app(config: Config) -> Starlette:
 
 async def _watch(live: Live) -> None:
     await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-    await asyncio.to_thread(live.snapshot.rehearse, in_full=True)
+    with suppress(Exception):  # the request that meets this fault will report it, and the watch must go on
+        await asyncio.to_thread(live.snapshot.rehearse, in_full=True)
     while True:
         await asyncio.to_thread(live.refresh)
         await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)

@@ -75,7 +75,7 @@ def _roles_of_rows(table: Table, given: Mapping[str, str]) -> dict[str, str] | N
     if FIELDS in table.columns:
         return {"item": FIELDS}
     found = {role: named_column(table, name, f"--{role}") for role, name in given.items()}
-    for role in _ROLES.keys() - given.keys():
+    for role in (role for role in _ROLES if role not in given):
         found[role] = next((name for name in usual_columns(table, _ROLES[role]) if name not in found.values()), None)
     roles = {role: name for role in ("session", "user", "item") if (name := found[role])}
     if "item" not in roles:
@@ -86,7 +86,7 @@ def _roles_of_rows(table: Table, given: Mapping[str, str]) -> dict[str, str] | N
     sample = table.sample
     is_owner_distinct = not sample.select(roles.get("session", roles.get("user", pl.lit(0)))).is_duplicated().any()
     holds_lists = dtype.is_nested() or (plain(roles["item"]) in _ROLES["item"][:4] and is_owner_distinct)
-    return roles if holds_lists or len(roles) == 1 or _as_events(table, roles).notes != table.notes else None
+    return roles if holds_lists or len(table.columns) == 1 or _as_events(table, roles).notes != table.notes else None
 
 
 def _as_events(table: Table, roles: Mapping[str, str]) -> Table:

@@ -59,8 +59,8 @@ STUDIES = {
     "cgcd-sweeps": variants_of(
         "cgcd",
         {
-            **{f"{count} layers": {"layers": count} for count in (0, 1, 2, 3, 4)},
-            **{f"{count} factors": {"factors": count, "dim": 100} for count in (2, 4, 5, 10)},
+            **{f"layers={count}": {"layers": count} for count in (0, 1, 2, 3, 4)},
+            **{f"factors={count}": {"factors": count, "dim": 100} for count in (2, 4, 5, 10)},
         },
     ),
     "cgcd-extras": variants_of("cgcd", SHARED_EXTRAS | {"all neighbours": {"neighbours": 0}}),

@@ -32,8 +32,7 @@ class Trial(NamedTuple):
 
 def rl_cngcn_trials() -> Iterator[Trial]:
     papers, cold, model = {"protocol": "random", "negatives": 1000}, {"protocol": "cold-items"}, ["rl-cngcn"]
-    yield Trial("comparison", model, papers)
-    yield Trial("comparison", ["popular", "itemknn", "bpr"], papers)
+    yield Trial("comparison", [*model, "bpr", "itemknn", "popular"], papers)
     yield Trial("cold", ["random", *model], cold)
     for options in (papers, cold):
         yield Trial("preset", model, options, preset="paper")
@@ -48,10 +47,9 @@ def rl_cngcn_trials() -> Iterator[Trial]:
 def sdesr_trials() -> Iterator[Trial]:
     papers = {"protocol": "new-users", "k": 10, "distances": True}
     models = ["random", "kfn", "popular", "lstm", "desr", "sdesr"]
-    sweep_of_m = {"diversity": [0.0, 0.3, 0.5, 0.7, 0.9, 1.0]}
-    for preset in ("paper", None):
-        yield Trial("comparison", models, papers, preset=preset)
-        yield Trial("m", ["sdesr"], papers | sweep_of_m, preset=preset)
+    sweep_of_m = {"diversity": [0.0, 0.3, 0.5, 0.7, 0.9, 1.0]}  # m is 1 − diversity, and needs no new training
+    yield Trial("comparison", models, papers | sweep_of_m, preset="paper")
+    yield Trial("default", ["sdesr"], papers | sweep_of_m)
     ablations = [{"long_term": "attention"}, {"long_term": "mixture"}, {"demand_attention": False}]
     for settings in [*ablations, {"habit_split": False}, {"time_weight": 0}]:
         yield Trial("ablations", ["sdesr"], papers, settings, "paper")
@@ -77,14 +75,17 @@ def main() -> None:
     parser.add_argument("paper", choices=papers)
     parser.add_argument("data", type=Path)
     parser.add_argument("--full", action="store_true")
-    parser.add_argument("--only", nargs="+", default=[], help="names of tables, or numbers of trials from 0")
+    parser.add_argument("--only", nargs="+", default=[], help="names of tables")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
 
     events, items = load(arguments.data, arguments.full)
     log = nextitem.read(events)
-    for number, trial in enumerate(papers[arguments.paper]()):
-        if arguments.only and not {trial.table, str(number)} & set(arguments.only):
+    trials = list(papers[arguments.paper]())
+    if set(arguments.only) - (tables := {trial.table for trial in trials}):
+        parser.error(f"the tables are {', '.join(sorted(tables))}")
+    for trial in trials:
+        if arguments.only and trial.table not in arguments.only:
             continue
         settings = (trial.settings or {}) | ({} if arguments.full else {"epochs": 1})
         evaluation = nextitem.evaluate(

@@ -9,7 +9,7 @@ class SDESRSettings(AttentionSettings):
     presets: ClassVar = {
         "paper": PLAIN_TRAINING
         | {"loss": "mse", "cooccurrence": 0.0, "popularity": 0.0, "time_weight": 0.5, "holdout": 0.0}
-        | {"window": 50, "longest_run": 14, "kernel": 7, "m": 0.9, "habit_quantile": 0.5}
+        | {"window": 50, "longest_run": 14, "kernel": 7, "m": 0.9, "habit_quantile": 0.5, "epochs": 3}
     }
 
     loss: Literal["softmax", "sampled", "mse"] = Field(  # type: ignore[assignment]
@@ -43,6 +43,7 @@ class SDESRSettings(AttentionSettings):
         return {
             "window": min(max(2 * log.long_history, 8), 32),
             "batch_size": min(max(log.targets // 100, 64), 512),
+            "epochs": 6,
             "negatives": 512,
             "learning_rate": 5e-3,
             "input_dropout": 0.1,

@@ -52,7 +52,8 @@ class CSGNNSettings(SessionSettings):
 
     @classmethod
     def suited_to(cls, log: Statistics) -> dict[str, Any]:
-        return super().suited_to(log) | {"negatives": 512}
+        # Every click of a history meets every negative, twice.
+        return super().suited_to(log) | {"dim": 64, "negatives": 512}
 
 
 class TAGNNSettings(CSGNNSettings):

@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from pydantic import Field
 from torch import Tensor
 
 from nextitem.data.batch import Rows
@@ -33,14 +34,16 @@ def session_defaults(log: Statistics) -> dict[str, Any]:
         "dropout": 0.1,
         "item_dropout": 0.15,
         "learning_rate": 3e-3,
-        "epochs": 6,
+        "init_std": 0.1,
+        "table_rate": 3.0,
+        "epochs": min(max(4_000_000 // max(log.targets, 1), 6), 10),
     }
 
 
 class SessionSettings(NetworkSettings):
     presets: ClassVar = {"paper": SESSION_PAPER}
 
-    input_length: float = 4.0
+    input_length: float = Field(2.0, gt=0, description="With cosine scores, the length of a click's vector")
 
     @classmethod
     def suited_to(cls, log: Statistics) -> dict[str, Any]:

@@ -35,11 +35,9 @@ class CGCDSettings(AttentionSettings):
 
     @classmethod
     def suited_to(cls, log: Statistics) -> dict[str, Any]:
-        return session_defaults(log) | {
-            "batch_size": min(max(log.targets // 100, 64), 2048),
-            "init_std": 0.1,
-            "table_rate": 3.0,
-        }
+        # Larger steps share more of the items' vectors, and a pass costs less than a session graph's.
+        shared = session_defaults(log)
+        return shared | {"batch_size": min(max(log.targets // 100, 64), 2048), "epochs": max(shared["epochs"], 8)}
 
     @classmethod
     def preset(cls, name: str, log: Statistics) -> Mapping[str, Any]:

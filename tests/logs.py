@@ -2,11 +2,13 @@
 
 import numpy as np
 import polars as pl
+import torch
 
 import nextitem
 from nextitem.data.sequences import Sequences
 from nextitem.data.training_data import TrainingData
 from nextitem.models import find
+from nextitem.models.torch_scorer import TorchScorer
 
 RING = 40
 QUICK = {"dim": 16, "window": 6, "epochs": 6, "batch_size": 128, "learning_rate": 0.02, "ranker_epochs": 2}
@@ -66,3 +68,8 @@ def data_of(*histories, items=None):
 
 def ids(results):
     return [result.item for result in results]
+
+
+def served(network, rows):
+    """The scores that a recommender gets, the repeat head's included."""
+    return torch.from_numpy(TorchScorer(network).run(type(rows)(*(tensor.numpy() for tensor in rows))))

@@ -11,7 +11,7 @@ NOTHING = Sequences.from_lists([[]])
 @pytest.mark.parametrize("seed", range(60))
 def test_matches_a_full_sort(seed):
     random = np.random.default_rng(seed)
-    size, k = random.choice([1, 5, 33, 300, 5000]), random.choice([1, 3, 20, 400])
+    size, k = random.choice([1, 5, 65, 300, 5000, 30_000]), random.choice([1, 3, 20, 400])
     scores = random.normal(size=(3, size)).round(random.choice([0, 2, 6])).astype(np.float32)
     excluded = [[], random.integers(size, size=9).tolist(), np.argsort(-scores[2])[:30].tolist()]
     allowed = random.random(size) < 0.3 if seed % 3 == 0 else None
@@ -31,7 +31,7 @@ def test_equal_scores_cannot_flatter():
 @pytest.mark.parametrize("place", [0, 77, 4999])
 def test_nan_is_an_error(place):
     scores = np.random.default_rng(0).random((1, 5000))
-    scores[0, place] = np.nan
+    scores[0, place] = -np.nan if place else np.nan
     with pytest.raises(ModelError, match="not a number"):
         top_k(scores, 3, NOTHING)
 

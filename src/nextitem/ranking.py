@@ -12,7 +12,8 @@ from nextitem.errors import InputError, ModelError
 from nextitem.jit import kernel
 
 NO_ITEM = -1
-_BLOCK = 32
+_BLOCK = 64
+_MAGNITUDE, _INFINITY = 0x7FFFFFFF, 0x7F800000  # bits of a float32
 _EVERY_ITEM = np.ones(0, bool)
 
 
@@ -45,7 +46,7 @@ def top_k(scores: np.ndarray, k: int, excluded: Sequences, allowed: np.ndarray |
     shape = (len(scores), min(k, scores.shape[1]))
     lists = Lists(np.full(shape, NO_ITEM, np.int32), np.zeros(shape, np.float32))
     mask = _EVERY_ITEM if allowed is None else allowed
-    if not _select(np.ascontiguousarray(scores, np.float32), excluded.items, excluded.offsets, mask, *lists):
+    if not _select(np.ascontiguousarray(scores, np.float32), excluded.items, excluded.offsets, mask, _BLOCK, *lists):
         raise ModelError("The model gave a score that is not a number. Train it again, with a lower learning_rate.")
     return lists
 
@@ -56,35 +57,30 @@ def _select(
     excluded: np.ndarray,
     offsets: np.ndarray,
     allowed: np.ndarray,
+    block: int,  # an argument, because a loop of constant length is unrolled and then not vectorised
     best_items: np.ndarray,
     best_scores: np.ndarray,
 ) -> bool:
     """Fills each row's list through a heap whose root is its worst entry. False if a score is NaN."""
     size, k = scores.shape[1], best_items.shape[1]
-    is_excluded = np.zeros(size, np.bool_)
+    is_excluded, tops = np.zeros(size, np.bool_), np.empty(-(-size // block), np.float32)
     for query in range(len(scores)):
         row, items, values = scores[query], best_items[query], best_scores[query]
         for event in range(offsets[query], offsets[query + 1]):
             is_excluded[excluded[event]] = True
         for slot in range(k):
             values[slot] = -np.inf
-        floor = values[0]
-        if len(allowed) == 0:
-            floor = _surely_reached(row, k + offsets[query + 1] - offsets[query])
-        for start in range(0, size, _BLOCK):
-            if start + _BLOCK <= size:
-                # Most blocks hold nothing above the floor. Unsigned indices let this run in vector instructions.
-                is_below = True
-                for offset in range(_BLOCK):
-                    is_below &= row[np.uint64(start + offset)] <= floor
-                if is_below:
-                    continue
-            for item in range(start, min(start + _BLOCK, size)):
-                if row[item] <= floor:
-                    continue
-                if np.isnan(row[item]):
-                    return False
-                if not is_excluded[item] and (len(allowed) == 0 or allowed[item]):
+        if not _block_tops(row.view(np.int32), block, tops.view(np.int32)):
+            return False
+        # Each block's best is a distinct item, so the best few of those bound the list from below.
+        needed, floor = k + offsets[query + 1] - offsets[query], values[0]
+        if len(allowed) == 0 and needed <= len(tops):
+            floor = np.nextafter(kth_largest(tops.copy(), needed), floor)
+        for number in range(len(tops)):
+            if tops[number] <= floor:
+                continue
+            for item in range(number * block, min((number + 1) * block, size)):
+                if row[item] > floor and not is_excluded[item] and (len(allowed) == 0 or allowed[item]):
                     offer(items, values, k, item, row[item])
                     floor = max(floor, values[0])
         sort_heap(items, values)
@@ -94,20 +90,21 @@ def _select(
 
 
 @kernel
-def _surely_reached(row: np.ndarray, count: int) -> np.float32:
-    """A score that at least `count` items exceed, and few more: it spares the heap most of its work.
+def _block_tops(bits: np.ndarray, block: int, top_bits: np.ndarray) -> bool:
+    """Each block's greatest float, found on their bits because only integers' maxima run in vector instructions.
 
-    Items are dealt into lanes. Each lane's best is a distinct item, so the best `count` of those are a bound.
+    Flipping a negative float's other bits puts floats in the order of integers. False if one is NaN.
     """
-    lanes = max(4 * count, 64)
-    if 4 * lanes > len(row):
-        return np.float32(-np.inf)
-    tops = np.full(lanes, -np.inf, np.float32)
-    for start in range(0, len(row) - lanes + 1, lanes):
-        for lane in range(lanes):
-            score = row[np.uint64(start + lane)]
-            tops[lane] = score if score > tops[lane] else tops[lane]
-    return np.nextafter(kth_largest(tops, count), np.float32(-np.inf))
+    for number in range(len(top_bits)):
+        top, widest = np.int32(-(2**31)), np.int32(0)
+        for offset in range(min(block, len(bits) - number * block)):
+            value = bits[np.uint64(number * block + offset)]
+            top = max(top, np.int32(value ^ ((value >> 31) & _MAGNITUDE)))
+            widest = max(widest, np.int32(value & _MAGNITUDE))
+        if widest > _INFINITY:
+            return False
+        top_bits[number] = top ^ ((top >> 31) & _MAGNITUDE)
+    return True
 
 
 @kernel

@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 import nextitem
 from nextitem.models import csgnn
 from nextitem.models.csgnn import CSGNN
-from tests.logs import ring_walks
+from tests.logs import ring_walks, served
 from tests.models.equations import HISTORIES, assert_matches, at_random, first_step, rows_of
 
 PAPER = {"recency": False, "null_attention": False}
@@ -94,7 +94,7 @@ def test_matches_the_equations_in_scores_and_gradients(changes):
 def test_with_the_extras_the_training_loss_is_the_cross_entropy_of_the_served_scores():
     network = at_random(CSGNN, cosine=5.0, repeat_head=True)
     step, _ = first_step(network)
-    torch.testing.assert_close(network.loss(step), cross_entropy(network(*step.rows), step.targets))
+    torch.testing.assert_close(network.loss(step), cross_entropy(served(network, step.rows), step.targets))
 
 
 def test_a_prediction_scores_its_own_candidates_as_the_catalogue_does():

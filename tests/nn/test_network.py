@@ -1,19 +1,20 @@
 from dataclasses import replace
 
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from torch.nn.functional import cross_entropy
 
-from nextitem.data.batch import Batch, newest_rows
+from nextitem.data.batch import Batch
 from nextitem.data.sequences import Sequences
 from nextitem.data.training_data import TrainingData
 from nextitem.models.dconvsa import DConvSA, DConvSASettings
+from nextitem.models.onnx_scorer import OnnxScorer
 from nextitem.models.torch_scorer import TorchScorer
 from nextitem.nn.dropout import Dropout
+from nextitem.serving.tracing import traced
 from nextitem.training.loop import on_device
-from tests.logs import ids, quick, random_sequences
+from tests.logs import ids, quick, random_sequences, served
 
 DATA = TrainingData(replace(random_sequences(0, count=30), users=np.arange(30, dtype=np.int32) % 4), 12, users=4)
 
@@ -36,7 +37,7 @@ def step_of(network):
 def test_the_training_loss_is_the_cross_entropy_of_the_served_scores(extras):
     network = network_with(loss="softmax", **extras)
     step = step_of(network)
-    torch.testing.assert_close(network.loss(step), cross_entropy(network(*step.rows), step.targets))
+    torch.testing.assert_close(network.loss(step), cross_entropy(served(network, step.rows), step.targets))
 
 
 def test_a_prediction_in_training_sees_only_its_own_past():
@@ -44,7 +45,7 @@ def test_a_prediction_in_training_sees_only_its_own_past():
     rows = step_of(network).rows
     items, positions = rows.items.flatten(), rows.positions.flatten()
     prefixes = Sequences.from_lists([items[end - positions[end] : end + 1] for end in rows.ends], rows.users.numpy())
-    np.testing.assert_allclose(network(*rows).detach(), TorchScorer(network).score(Batch(prefixes)), atol=1e-4)
+    np.testing.assert_allclose(served(network, rows), TorchScorer(network).score(Batch(prefixes)), atol=1e-4)
 
 
 @pytest.mark.parametrize("repeat_head", [False, True])
@@ -76,11 +77,7 @@ def test_dropout_keeps_the_mean_and_changes_its_mask():
 
 
 def test_the_scorer_exports_to_onnx_and_matches_at_other_sizes():
-    network, free = network_with(cosine=5.0, repeat_head=True), torch.export.Dim.DYNAMIC
-    example = on_device(newest_rows(DATA.sequences, 7), torch.device("cpu"))
-    shapes = [dict.fromkeys(range(tensor.ndim), free) for tensor in example]
-    program = torch.onnx.export(network, tuple(example), dynamic_shapes=shapes, verbose=False)
-    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
+    scorer = TorchScorer(network_with(cosine=5.0, repeat_head=True))
+    exported = OnnxScorer(traced(scorer))
     for histories in (Sequences.from_lists([[3]]), random_sequences(1, count=5, longest=20), DATA.sequences):
-        scores = session.run(None, newest_rows(histories, 9)._asdict())[0]
-        np.testing.assert_allclose(scores, TorchScorer(network).score(Batch(histories)), atol=1e-4)
+        np.testing.assert_allclose(exported.score(Batch(histories)), scorer.score(Batch(histories)), atol=1e-4)

@@ -71,7 +71,7 @@ def test_training_stops_when_the_held_out_events_show_no_gain(monkeypatch):
     steps = []
     spy_on_steps(monkeypatch, steps.append)
     model = quick("sasrec", epochs=16, batch_size=10**6)
-    assert len(model.info.held_out["curve"]) == 5 and len(steps) == 5 + 1
+    assert len(model.info.held_out["curve"]) == 5 and len(steps) == 5 + 2
 
 
 @pytest.mark.parametrize("name", ["sasrec", "auto", "markov"])

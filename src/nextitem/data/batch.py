@@ -28,7 +28,9 @@ class Batch:
         histories = self.histories
         if self.exclude_seen is True:
             return histories
-        counts = np.minimum(histories.lengths, 1 if self.exclude_seen == "last" else 0)
+        if self.exclude_seen is False:
+            return Sequences(histories.items[:0], np.zeros_like(histories.offsets))
+        counts = np.minimum(histories.lengths, 1)
         return Sequences(histories.items[histories.offsets[1:][counts > 0] - 1], offsets_of(counts))
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from nextitem.data.batch import Rows
 from nextitem.data.training_data import Context
 from nextitem.models.defaults import causal_defaults
-from nextitem.nn.attention import attend, feed_forward, normalise
+from nextitem.nn.attention import attend, feed_forward, normalise, passing
 from nextitem.nn.causal import CausalNetwork, DynamicConvolution
 from nextitem.nn.dropout import Dropout
 from nextitem.nn.network import Encoded
@@ -32,24 +32,25 @@ class DConvSASettings(AttentionSettings):
 
     @classmethod
     def suited_to(cls, log: Statistics) -> dict[str, Any]:
-        return causal_defaults(log)
+        # Where no item recurs, a user's vector mostly memorises items that will never be asked for again.
+        return causal_defaults(log) | {"user": log.revisits}
 
     @classmethod
     def preset(cls, name: str, log: Statistics) -> Mapping[str, Any]:
         # The paper sets these for each data set: one way for long histories, and another for short ones.
         long = {"window": 200, "taps": 3, "dropout": 0.2, "input_dropout": 0.2}
         short = {"window": 50, "taps": 2, "dropout": 0.5, "input_dropout": 0.5}
-        return {**super().preset(name, log), **(long if log.long_history > 100 else short)}
+        return {**super().preset(name, log), "user": True, **(long if log.long_history > 100 else short)}
 
 
 class DConvSABlock(nn.Module):
     def __init__(self, settings: DConvSASettings) -> None:
         super().__init__()
         dim, self.heads = settings.dim, settings.heads
-        self.query, self.value = nn.Linear(dim, dim, bias=False), nn.Linear(dim, dim, bias=False)
+        self.query, self.value = nn.Linear(dim, dim, bias=False), passing(dim)
         self.attends, self.convolves = settings.branches != "convolution", settings.branches != "attention"
         if self.attends:
-            self.key, self.mix = nn.Linear(dim, dim, bias=False), nn.Linear(dim, dim, bias=False)
+            self.key, self.mix = nn.Linear(dim, dim, bias=False), passing(dim)
         if self.convolves:
             self.convolution = DynamicConvolution(dim, settings.taps, self.heads if settings.kernel_per_head else 1)
         self.feed_forward = feed_forward(dim * (self.attends + self.convolves), dim, dim)

@@ -4,22 +4,55 @@ from typing import Any
 
 from nextitem.settings import Statistics
 
+_DENSE = 100  # targets an item, from which a network can learn more than it can memorise
+
 
 def causal_defaults(log: Statistics) -> dict[str, Any]:
-    window = min(max(2 * log.long_history, 20), 200)
-    dense = log.targets_per_item > 100
-    common = {"window": window, "batch_size": min(max(log.targets // 80, 64), 2560)}
+    def epochs(examples: float, most: int) -> int:
+        """About a fixed number of examples, so that time grows slowly with the log."""
+        return min(max(round(examples / log.targets), 3), most)
+
+    common = {
+        "window": min(max(2 * log.long_history, 20), 200),
+        "batch_size": min(max(log.targets // 80, 64), 2560),
+        "closing_share": 0.5,
+    }
     if log.revisits:
         return common | {
+            "window": min(max(round(1.5 * log.long_history), 20), 100),
             "dim": 96,
             "layers": 1,
-            "cosine": 12.0,
+            "cosine": 13.0,
             "repeat_head": True,
             "input_dropout": 0.3,
             "dropout": 0.2,
             "item_dropout": 0.15,
-            "learning_rate": 4e-3,
-            "epochs": 10,
+            "learning_rate": 2e-3,
+            "table_rate": 1.5,
+            "epochs": epochs(10e6, 16),
         }
-    dropout = 0.1 if dense else 0.5
-    return common | {"dropout": dropout, "input_dropout": dropout, "epochs": 30, "negatives": 512 if dense else 1024}
+    if log.targets_per_item >= _DENSE:
+        return common | {
+            "dim": 64,
+            "layers": 2,
+            "negatives": 512,
+            "input_dropout": 0.15,
+            "dropout": 0.1,
+            "learning_rate": 4e-3,
+            "weight_decay": 0.02,
+            "epochs": epochs(30e6, 40),
+        }
+    return common | {
+        "dim": 64,
+        "layers": 2,
+        "heads": 1,
+        "input_dropout": 0.5,
+        "dropout": 0.5,
+        "item_dropout": 0.1,
+        "learning_rate": 2e-3,
+        "table_rate": 3.0,
+        "table_memory": 0.999,
+        "weight_decay": 0.15,
+        "emphasis": 1.5,
+        "epochs": epochs(8e6, 40),
+    }

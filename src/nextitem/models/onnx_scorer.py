@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 
 from nextitem.data.batch import Batch, Rows, newest_rows
-from nextitem.models.network_scorer import NetworkScorer
+from nextitem.models.network_scorer import Frozen, NetworkScorer
 from nextitem.models.scorer import ONNX_GRAPH
 from nextitem.models.sdesr.stream import newest_gaps
 from nextitem.storage import part_of
@@ -14,7 +14,7 @@ class OnnxScorer(NetworkScorer):
     """The graph's large weights are arrays of their own, because one ONNX message holds at most 2 GB."""
 
     def __init__(self, state: dict[str, np.ndarray]) -> None:
-        super().__init__(int(state["window"]))
+        super().__init__(Frozen(**part_of(state, "frozen")))
         self.arrays = state
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # chunks of queries, or the server's workers, already fill the cores
@@ -31,13 +31,12 @@ class OnnxScorer(NetworkScorer):
     def score_catalogue(self, batch: Batch) -> np.ndarray:
         if not self.scores_diversity:
             return super().score_catalogue(batch)
-        return self.run(newest_rows(batch.histories, self.window), **request_inputs(batch, self.shapes["gaps"][1]))
+        return self.outputs(newest_rows(batch.histories, self.window), **request_inputs(batch, self.shapes["gaps"][1]))[
+            0
+        ]
 
-    def run(self, rows: Rows[np.ndarray], **of_request: np.ndarray) -> np.ndarray:
-        return self.session.run(None, rows._asdict() | of_request)[0]
-
-    def item_vectors(self) -> np.ndarray:
-        return self.arrays["vectors"] if "vectors" in self.arrays else self.arrays["weights/catalogue"].T
+    def outputs(self, rows: Rows[np.ndarray], **of_request: np.ndarray) -> list[np.ndarray]:
+        return self.session.run(None, rows._asdict() | of_request)
 
     def state(self) -> dict[str, np.ndarray]:
         return self.arrays

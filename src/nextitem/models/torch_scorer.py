@@ -5,7 +5,7 @@ import torch
 
 from nextitem.data.batch import Batch, Rows, newest_rows
 from nextitem.data.training_data import Context
-from nextitem.models.network_scorer import NetworkScorer
+from nextitem.models.network_scorer import Frozen, NetworkScorer
 from nextitem.nn.network import Network
 from nextitem.settings import NetworkSettings
 
@@ -14,8 +14,11 @@ class TorchScorer(NetworkScorer):
     """Takes a network over, and scores on the device where it lies."""
 
     def __init__(self, network: Network) -> None:
-        super().__init__(network.settings.window)
         network.freeze()
+        doubts = network.doubts().cpu().numpy()
+        doubted, catalogue = np.flatnonzero(doubts), network.catalogue.cpu().numpy()
+        window, gives_queries = np.array(network.settings.window), np.array(network.gives_queries)
+        super().__init__(Frozen(window, catalogue, gives_queries, doubted, doubts[doubted]))
         self.network, self.scores_diversity = network, network.scores_diversity
 
     @classmethod
@@ -33,13 +36,11 @@ class TorchScorer(NetworkScorer):
         with torch.inference_mode():
             return self.network.score_batch(batch).cpu().numpy()  # type: ignore[operator]
 
-    def run(self, rows: Rows[np.ndarray]) -> np.ndarray:
+    def outputs(self, rows: Rows[np.ndarray]) -> list[np.ndarray]:
         device = self.network.counts.device
         with torch.inference_mode():
-            return self.network(*(torch.from_numpy(array).to(device) for array in rows)).cpu().numpy()
-
-    def item_vectors(self) -> np.ndarray:
-        return self.network.catalogue.T.cpu().numpy()
+            outputs = self.network.outputs(*(torch.from_numpy(array).to(device) for array in rows))
+        return [tensor.cpu().numpy() for tensor in outputs]
 
     def signals(self, batch: Batch, items: np.ndarray) -> list[dict[str, float]]:
         device = self.network.counts.device

@@ -31,4 +31,16 @@ def normalise(values: Tensor) -> Tensor:
 
 
 def feed_forward(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+    """It starts silent, so that it does not drown the residual."""
+    last = nn.Linear(hidden, outputs)
+    for weights in last.parameters():
+        nn.init.zeros_(weights)
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), last)
+
+
+def passing(dim: int) -> nn.Linear:
+    """A projection that starts as the identity. Attention then starts as a mean of the history's item vectors,
+    which is already a good query against those same vectors."""
+    layer = nn.Linear(dim, dim, bias=False)
+    nn.init.eye_(layer.weight)
+    return layer

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from nextitem.data.batch import Rows
 from nextitem.data.training_data import Context
-from nextitem.nn.attention import NEVER, attend, causal_bias, feed_forward, normalise
+from nextitem.nn.attention import NEVER, attend, causal_bias, feed_forward, normalise, passing
 from nextitem.nn.dropout import Dropout
 from nextitem.nn.network import Encoded, Network
 from nextitem.settings import AttentionSettings
@@ -40,7 +40,8 @@ class AttentionBlock(nn.Module):
     def __init__(self, dim: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.heads = heads
-        self.query, self.key, self.value, self.mix = (nn.Linear(dim, dim, bias=False) for _ in range(4))
+        self.query, self.key = nn.Linear(dim, dim, bias=False), nn.Linear(dim, dim, bias=False)
+        self.value, self.mix = passing(dim), passing(dim)
         self.feed_forward = feed_forward(dim, dim, dim)
         self.dropout = Dropout(dropout)
 

@@ -18,7 +18,7 @@ from nextitem.nn.tables import Table
 from nextitem.settings import NetworkSettings
 
 # An item with no events has an untrained vector. It ranks below the rest, but an allow-list can still ask for it.
-_UNTRAINED = -1e4
+_UNTRAINED = 1e4
 
 
 class Encoded(NamedTuple):
@@ -36,7 +36,6 @@ class Network(nn.Module):
 
     counts: Tensor
     catalogue: Tensor
-    untrained: Tensor
 
     def __init__(self, settings: NetworkSettings, context: Context) -> None:
         super().__init__()
@@ -81,18 +80,28 @@ class Network(nn.Module):
         self.eval()
         vectors = self.scored(torch.arange(len(self.counts), device=self.counts.device))
         self.register_buffer("catalogue", vectors.T.contiguous(), persistent=False)  # [dim, items] reads fastest
-        self.register_buffer("untrained", (self.counts == 0).nonzero()[:, 0], persistent=False)
 
     def forward(self, items: Tensor, positions: Tensor, spans: Tensor, ends: Tensor, users: Tensor) -> Tensor:
-        """[predictions, catalogue] scores of a frozen network. Plain tensors in, so that it can be exported."""
+        """[predictions, catalogue] a frozen network's own scores, before the repeat head's."""
         rows = Rows(items, positions, spans, ends, users)
+        return self.catalogue_logits(self.encode(rows), rows)
+
+    def outputs(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """What a scorer finishes: queries or else scores, then the repeat head's slots. It can be exported."""
+        if self.scores_diversity:
+            return (self(*inputs),)
+        rows = Rows(*inputs)
         encoded = self.encode(rows)
-        scores = self.catalogue_logits(encoded, rows)
-        if len(self.untrained) and not self.reads_item_table:
-            scores = scores.index_fill_(1, self.untrained, _UNTRAINED)
-        if self.repeat_head is not None:
-            scores = self.repeat_head(encoded.queries, encoded.states, rows).add_to(scores)
-        return scores
+        first = self.scaled(encoded.queries) if self.gives_queries else self.catalogue_logits(encoded, rows)
+        return first, *(self.repeat_head(encoded.queries, encoded.states, rows) if self.repeat_head else ())
+
+    @property
+    def gives_queries(self) -> bool:
+        return type(self).catalogue_logits is Network.catalogue_logits and not self.scores_diversity
+
+    def doubts(self) -> Tensor:
+        """[catalogue] what each item loses of its score."""
+        return (self.counts == 0) * (0.0 if self.reads_item_table else _UNTRAINED)
 
     def loss(self, step: Step[Tensor]) -> Tensor:
         encoded = self.encode(step.rows)
@@ -103,11 +112,16 @@ class Network(nn.Module):
     def softmax_loss(self, encoded: Encoded, step: Step[Tensor]) -> Tensor:
         negatives, corrections = self.sampler.shared()
         rivals = Rivals(self.scored(negatives), corrections, own_columns(negatives, step.targets))
-        right = rest = self.own_logits(encoded, step.rows, self.scored(step.targets)[:, None])[:, 0]
-        if self.repeat_head is not None:
+        logits = self.own_logits(encoded, step.rows, self.scored(step.targets)[:, None])[:, 0]
+        # The target is corrected as its rivals are: only then is the best fit that of the full softmax.
+        correction = self.sampler.corrections[step.targets]
+        if self.repeat_head is None:
+            right = rest = logits + correction
+        else:
             repeats = self.repeat_head(encoded.queries, encoded.states, step.rows)
-            rest = torch.logaddexp(right, repeats.logit())
-            right = torch.logaddexp(right, repeats.logit(repeats.items == step.targets[:, None]))
+            is_target = (repeats.items == step.targets[:, None]) & (repeats.odds > 0)
+            logits = logits + correction * ~is_target.any(1)  # the history's items always compete
+            right, rest = torch.logaddexp(logits, repeats.logit(is_target)), torch.logaddexp(logits, repeats.logit())
         return self.log_partition(encoded, step, rivals, rest) - step.weights @ right
 
     def pairwise_loss(self, encoded: Encoded, step: Step[Tensor]) -> Tensor:
@@ -139,8 +153,8 @@ class Network(nn.Module):
         return log_partition(self.scaled(encoded.queries), rivals, rest, step.weights, dtype)
 
     def scored(self, items: Tensor) -> Tensor:
-        vectors = self.item_dropout(self.item_vectors(items))
-        return unit(vectors) if self.settings.cosine else vectors
+        vectors = self.item_vectors(items)
+        return self.item_dropout(unit(vectors) if self.settings.cosine else vectors)
 
     def scaled(self, queries: Tensor) -> Tensor:
         return unit(queries, self.settings.cosine) if self.settings.cosine else queries

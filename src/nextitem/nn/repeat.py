@@ -22,13 +22,6 @@ class Repeats(NamedTuple):
         """[predictions] of all the slots together, or of those in a mask."""
         return ((self.odds if chosen is None else self.odds * chosen).sum(1) + _TINY).log() + self.top
 
-    def add_to(self, scores: Tensor) -> Tensor:
-        """Folds the odds into [predictions, catalogue] scores, in place."""
-        same_item = (self.items[:, :, None] == self.items[:, None, :]).to(self.odds.dtype)
-        own = (same_item * self.odds[:, None, :]).sum(2)
-        logits = torch.where(own > 0, own.log() + self.top[:, None], NEVER)
-        return scores.scatter_(1, self.items, torch.logaddexp(scores.gather(1, self.items), logits))
-
 
 class RepeatHead(nn.Module):
     """Gives each event of a history a logit. An item's odds are those of the catalogue plus those of its events.

@@ -11,7 +11,7 @@ class Sampler(nn.Module):
 
     logged: Tensor
     bounds: Tensor
-    corrections: Tensor
+    corrections: Tensor  # [items] minus the log of the chance of being among the shared draws
 
     def __init__(self, counts: Tensor, shared: int) -> None:
         super().__init__()
@@ -20,7 +20,8 @@ class Sampler(nn.Module):
         chances = inclusion_chances(counts[logged].double().sqrt(), self.count)
         self.register_buffer("logged", logged, persistent=False)
         self.register_buffer("bounds", chances.cumsum(0)[:-1], persistent=False)
-        self.register_buffer("corrections", -chances.log().float(), persistent=False)
+        corrections = torch.zeros_like(counts).index_copy_(0, logged, -chances.log().float())
+        self.register_buffer("corrections", corrections, persistent=False)
 
     def shared(self) -> tuple[Tensor, Tensor]:
         """Distinct items in rising order, in proportion to √count, and the log-Q correction of each.
@@ -30,7 +31,7 @@ class Sampler(nn.Module):
         device = self.bounds.device
         offset = torch.empty((), dtype=torch.float64, device=device).uniform_(1e-6, 1 - 1e-6)
         drawn = torch.searchsorted(self.bounds, offset + torch.arange(self.count, device=device, dtype=torch.float64))
-        return self.logged[drawn], self.corrections[drawn]
+        return self.logged[drawn], self.corrections[self.logged[drawn]]
 
     def unseen(self, rows: Rows[Tensor], targets: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """[predictions, count] uniform draws, and which of them are neither the target nor in its span."""

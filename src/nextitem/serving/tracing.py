@@ -13,6 +13,7 @@ from nextitem.data.sequences import Sequences
 from nextitem.models.onnx_scorer import request_inputs
 from nextitem.models.scorer import ONNX_GRAPH
 from nextitem.models.torch_scorer import TorchScorer
+from nextitem.nn.network import Network
 from nextitem.storage import under
 
 _LARGEST_INSIDE = 256  # numbers. ONNX Runtime reads shapes and axes from the graph itself
@@ -31,11 +32,16 @@ def traced(scorer: TorchScorer) -> dict[str, np.ndarray]:
     for node in model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the paths of the machine that exports
     graph = np.frombuffer(onnx_ir.to_proto(model).SerializeToString(), np.uint8)
-    state = {ONNX_GRAPH: graph, "window": np.array(scorer.window), **under("weights", weights)}
-    vectors = scorer.item_vectors()
-    if not np.array_equal(weights.get("catalogue", []), vectors.T):
-        state["vectors"] = vectors
-    return state
+    return {ONNX_GRAPH: graph, **under("frozen", scorer.frozen._asdict()), **under("weights", weights)}
+
+
+class _Outputs(torch.nn.Module):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+        return self.network.outputs(*inputs)
 
 
 def _graph_of(scorer: TorchScorer) -> onnx_ir.Model:
@@ -51,6 +57,12 @@ def _graph_of(scorer: TorchScorer) -> onnx_ir.Model:
     tensors = tuple(torch.from_numpy(array).to(network.counts.device) for array in example.values())
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program = torch.onnx.export(network, tensors, input_names=list(example), dynamic_shapes=shapes, verbose=False)
+        program = torch.onnx.export(
+            _Outputs(network).eval(),
+            (tensors,),
+            input_names=list(example),
+            dynamic_shapes=(tuple(shapes),),
+            verbose=False,
+        )
     assert program is not None
     return program.model

@@ -46,16 +46,16 @@ def fit_auto(settings: AutoSettings, data: TrainingData, holdout: Holdout | None
     network = fit_network(
         AutoNetwork, settings, data, holdout, run.within(_NETWORKS_SHARE_OF_TIME if wants_ranker else 1)
     )
-    final = second_stage(settings, network.scorer, data)
-    fitted = replace(network, scorer=Auto(network.scorer, None, {}))
+    final = _stages(settings, network.scorer, data)
     if holdout is None or network.earlier is None:
         alone = ["No events are held out for the ranker to learn from, so the network ranks alone."]
-        return replace(fitted, notes=alone if settings.ranker else [])
-    earlier = second_stage(settings, network.earlier, holdout.earlier)
+        return Fitted(final, notes=alone if settings.ranker else [])
+    earlier = _stages(settings, network.earlier, holdout.earlier)
+    fitted = Fitted(final, earlier, network.curve)
     if not settings.ranker:
         return fitted
 
-    fitted = _add_ranker(network, earlier, final, holdout, replace(run, checkpoint=None)) or fitted
+    fitted = replace(fitted, fair_cases=_add_ranker(earlier, final, holdout, replace(run, checkpoint=None)))
     assert fitted.earlier is not None
     cases = holdout.reported_cases(fitted.fair_cases)
     baseline, baseline_gains = _best_baseline(holdout, cases)
@@ -68,32 +68,29 @@ def fit_auto(settings: AutoSettings, data: TrainingData, holdout: Holdout | None
 def refit_auto(settings: AutoSettings, old: Auto, data: TrainingData, holdout: Holdout | None, run: Run) -> Fitted:
     """The network and the counts take the new events in. The ranker, which knows no item by name, stays."""
     network = refit_network(settings, old.network, data, holdout, run)
-    counts = old.shortlister.counts if old.shortlister else None
 
     def with_ranker(first_stage: Scorer, data: TrainingData) -> Auto:
-        shortlister = second_stage(settings, first_stage, data, counts)
-        return Auto(first_stage, shortlister if old.ranker else None, old.ranker)
+        scorer = _stages(settings, first_stage, data, old.shortlister.counts)
+        scorer.ranker = old.ranker
+        return scorer
 
     earlier = with_ranker(network.earlier, holdout.earlier) if network.earlier and holdout else None
     return Fitted(with_ranker(network.scorer, data), earlier, network.curve)
 
 
-def second_stage(
-    settings: AutoSettings, first_stage: Scorer, data: TrainingData, before: Counts | None = None
-) -> Shortlister:
-    """Counts the events, and gives the first stage vectors for the items that have none."""
+def _stages(settings: AutoSettings, first_stage: Scorer, data: TrainingData, before: Counts | None = None) -> Auto:
+    """The network, with vectors for the items that have no events, and the counts. It has no ranker yet."""
     assert isinstance(first_stage, TorchScorer) and isinstance(first_stage.network, AutoNetwork)
     counts = Counts.of(data, before)
     first_stage.network.lend_vectors(counts.content)
-    return Shortlister(settings, data.context, counts)
+    return Auto(TorchScorer(first_stage.network), Shortlister(settings, data.context, counts), {})
 
 
-def _add_ranker(network: Fitted, earlier: Shortlister, final: Shortlister, holdout: Holdout, run: Run) -> Fitted | None:
-    """None where too few targets reach a shortlist."""
-    assert network.earlier is not None
+def _add_ranker(earlier: Auto, final: Auto, holdout: Holdout, run: Run) -> Cases | None:
+    """Gives both a ranker, unless too few targets reach a shortlist. Returns the cases that neither stage has seen."""
     random = np.random.default_rng(run.seed)
     cases = holdout.cases[random.permutation(len(holdout.cases))]
-    examples, found, tried = _examples(network.earlier, earlier, holdout, cases, run.within(0.4))
+    examples, found, tried = _examples(earlier.network, earlier.shortlister, holdout, cases, run.within(0.4))
     # Whole sequences are checked on: their cases are too alike to be split.
     share = min(_CHECKED_SHARE, _MOST_CHECKED / tried)
     is_checked = (random.random(len(cases.sequences)) < share)[cases.owners]
@@ -101,9 +98,9 @@ def _add_ranker(network: Fitted, earlier: Shortlister, final: Shortlister, holdo
         is_checked = random.random(len(cases)) < share
     if len(found) < _FEWEST_LISTS or len(np.unique(is_checked[found])) < 2:
         return None
-    before, after = fit_ranker(final.settings, examples, is_checked[found], run.within(0.6))
-    scorers = Auto(network.scorer, final, after), Auto(network.earlier, earlier, before)
-    return Fitted(*scorers, curve=network.curve, fair_cases=cases[is_checked])
+    settings = final.shortlister.settings
+    earlier.ranker, final.ranker = fit_ranker(settings, examples, is_checked[found], run.within(0.6))
+    return cases[is_checked]
 
 
 def _examples(

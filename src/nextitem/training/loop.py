@@ -25,8 +25,8 @@ from nextitem.training.optimizer import Optimizer
 from nextitem.training.run import Run
 
 _SECONDS_BETWEEN_CHECKPOINTS = 10.0
-_MOST_VALIDATIONS = 12
-_NOISE = 0.01  # a later validation this close to the best is as good, and its weights have learnt for longer
+_MOST_VALIDATIONS = 8
+_NOISE = 0.015  # a later validation this close to the best is as good, and its weights have learnt for longer
 _MEAN_UPDATES_AN_EPOCH = 8
 _MEAN_RECENCY = 6  # the running mean spans about one part in this many of the steps so far
 

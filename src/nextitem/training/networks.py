@@ -20,7 +20,7 @@ from nextitem.training.recipes import Fitted
 from nextitem.training.rehearsal import Rehearsal
 from nextitem.training.run import Run
 
-_MOST_STOPPING_CASES = 4000
+_STOPPING_SCORES = 150_000_000  # cases times items, at each validation
 _UPDATE_EPOCHS, _UPDATE_RATE, _UPDATE_FLOOR = 4, 0.7, 1.0
 
 
@@ -75,7 +75,7 @@ def _train(
         trainer.fit(stream(data, None))
         return Fitted(TorchScorer(network.cpu()))
 
-    cases = holdout.cases.sample(_MOST_STOPPING_CASES)
+    cases = holdout.cases.sample(min(max(_STOPPING_SCORES // data.items, 2000), 10_000))
     best = trainer.learn(stream(holdout.earlier, None), lambda: holdout.score(TorchScorer(network), cases))
     network.prepare(data)
     trainer.take_in(stream(data, np.where(holdout.is_held_out, settings.emphasis, 1).astype(np.float32)))

@@ -4,13 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextitem.data.batch import Rows
 from nextitem.data.training_data import Context
 from nextitem.models.auto.content import ALIKE, Content
 from nextitem.models.auto.settings import AutoSettings
 from nextitem.models.dconvsa import DConvSABlock, DConvSASettings
 from nextitem.nn.causal import AttentionBlock, CausalNetwork
-from nextitem.nn.network import Encoded
 
 # A borrowed vector also borrows its lenders' popularity, which a new item has yet to earn.
 _DOUBT = 1.5
@@ -40,7 +38,6 @@ class AutoNetwork(CausalNetwork):
         arrays = borrowers, np.maximum(content.alike[borrowers], 0).reshape(-1, ALIKE), weights
         self.borrowers, lenders, shares = (torch.from_numpy(array).to(self.counts.device) for array in arrays)
         self.lenders, self.shares = lenders.long(), shares / shares.sum(1, keepdim=True)
-        self.freeze()
 
     @torch.no_grad()
     def freeze(self) -> None:
@@ -51,10 +48,6 @@ class AutoNetwork(CausalNetwork):
                     self.lenders, vectors, mode="sum", per_sample_weights=self.shares
                 )
                 vectors[self.borrowers] = lent
-            self.untrained = self.untrained[~torch.isin(self.untrained, self.borrowers)]
 
-    def catalogue_logits(self, encoded: Encoded, rows: Rows[Tensor]) -> Tensor:
-        scores = super().catalogue_logits(encoded, rows)
-        if len(self.borrowers):
-            scores = scores.index_copy_(1, self.borrowers, scores.index_select(1, self.borrowers) - _DOUBT)
-        return scores
+    def doubts(self) -> Tensor:
+        return super().doubts().index_fill_(0, self.borrowers, _DOUBT)

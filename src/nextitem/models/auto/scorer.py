@@ -21,23 +21,22 @@ class Auto(Scorer):
     Settings = AutoSettings
     reads_item_table = True
 
-    def __init__(self, network: Scorer, shortlister: Shortlister | None, ranker: dict[str, np.ndarray]) -> None:
+    def __init__(self, network: Scorer, shortlister: Shortlister, ranker: dict[str, np.ndarray]) -> None:
         self.network, self.shortlister, self.ranker = network, shortlister, ranker
 
     @classmethod
     def restore(cls, settings: AutoSettings, context: Context, state: dict[str, np.ndarray]) -> Self:
         network = restore_network("auto.network:AutoNetwork", settings, context, part_of(state, "network"))
-        ranker = part_of(state, "ranker")
-        shortlister = Shortlister(settings, context, Counts.restore(part_of(state, "counts"))) if ranker else None
-        return cls(network, shortlister, ranker)
+        shortlister = Shortlister(settings, context, Counts.restore(part_of(state, "counts")))
+        return cls(network, shortlister, part_of(state, "ranker"))
 
     def state(self) -> dict[str, np.ndarray]:
-        counts = self.shortlister.counts.arrays() if self.shortlister else {}
+        counts = self.shortlister.counts.arrays()
         return under("network", self.network.state()) | under("counts", counts) | under("ranker", self.ranker)
 
     def score_catalogue(self, batch: Batch) -> np.ndarray:
         scores = self.network.score(batch)
-        if self.shortlister is None:
+        if not self.ranker:
             return scores
         items, features = self.shortlister(batch, scores)
         is_listed = items != NO_ITEM
@@ -54,7 +53,7 @@ class Auto(Scorer):
 
     def signals(self, batch: Batch, items: np.ndarray) -> list[dict[str, float]]:
         """How far an item's logit falls when one signal is set to that of the shortlist's median item."""
-        if self.shortlister is None:
+        if not self.ranker:
             return [{} for _ in items]
         listed, features = (array[0] for array in self.shortlister(batch, self.network.score(batch)))
         typical, logits = np.median(features[listed != NO_ITEM], axis=0), rank_logits(self.ranker, features)

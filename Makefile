@@ -21,6 +21,9 @@ lint: .venv/installed
 	$(BIN)/pip install -q --no-deps -e .
 	touch $@
 
-# Writes the versions that .venv holds. PyTorch's build label is dropped, so that each platform gets its own build.
+# Rebuilds .venv from the newest versions that pyproject.toml allows, and records them. Each platform adds its own
+# build of PyTorch, and that build's CUDA libraries.
 pin:
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install -q torch==2.13.0 -e '.[dev,export,serve]'
 	$(BIN)/pip freeze --exclude-editable | sed 's/+.*//' | grep -Ev '^(nvidia-|cuda-|triton)' > requirements.txt

@@ -30,6 +30,7 @@ from nextitem.models.auto.scorer import Auto
 def published_split(path, fewest_events):
     """The log, its split, the lists' length, and whether seen items are left out."""
     events = pl.read_parquet(path).filter(pl.len().over("item") >= fewest_events)
+    events = events.rename({"session": "sequence", "user": "sequence"}, strict=False)
     if "split" in events.columns:
         log = nextitem.read(events.sort("sequence", "position"))
         return log, split(log, "given"), 20, False

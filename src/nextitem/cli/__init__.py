@@ -1,5 +1,6 @@
 """The command line. Its modules import the heavy libraries only inside functions, so that `--help` starts at once."""
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -51,6 +52,8 @@ class _Notes(logging.Handler):
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a title that the terminal's encoding lacks is spelt out
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("nextitem")
     logger.handlers = [_Notes()]
     logger.setLevel(logging.INFO)

@@ -5,7 +5,6 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from nextitem.data.ids import UNKNOWN, Ids
 from nextitem.data.log import Reading
@@ -43,7 +42,7 @@ class ItemTable:
         unlogged = np.setdiff1d(np.arange(len(self)), found)
         rows = np.concatenate([logged, unlogged]).tolist()
         table = ItemTable(
-            _extended(item_ids, self.ids.take(unlogged)),
+            item_ids.extended(self.ids.take(unlogged)),
             [None if row == UNKNOWN else self.titles[row] for row in rows],
             [None if row == UNKNOWN else self.texts[row] for row in rows],
             [[] if row == UNKNOWN else self.tags[row] for row in rows],
@@ -97,12 +96,3 @@ def read_items(
 
         vectors = encoded(encoder, titles, texts, tag_lists)
     return ItemTable(Ids(rows["item"]), titles, texts, tag_lists, vectors, reading)
-
-
-def _extended(known: Ids, more: Ids) -> Ids:
-    """The known ids and then more, as integers if the known ones are and no new spelling would change."""
-    text = more.values.cast(pl.String)
-    alike = text.cast(known.values.dtype, strict=False)
-    if alike.cast(pl.String).equals(text):
-        return Ids(pl.concat([known.values, alike], rechunk=True))
-    return Ids(pl.concat([known.values.cast(pl.String), text], rechunk=True))

@@ -6,9 +6,8 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from nextitem.data.reading.options import nanoseconds
 from nextitem.errors import InputError
-
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,7 @@ def deadline_after(budget: float | str | None) -> float:
     """A budget is seconds, or text such as 90s, 2m or 1.5h."""
     if budget is None:
         return math.inf
-    match = re.fullmatch(
-        r"(\d+(?:\.\d*)?)\s*(|s|secs?|seconds?|m|mins?|minutes?|h|hours?)", str(budget).strip().lower()
-    )
-    if not match or float(match[1]) == 0:
-        raise InputError(f"The time budget {budget!r} is not a length of time. Write it as 90s, 2m or 1.5h.")
-    return time.monotonic() + float(match[1]) * _SECONDS[match[2][:1]]
+    is_number = re.fullmatch(r"[\d.]+", text := str(budget).strip())
+    if not (seconds := nanoseconds(f"{text}s" if is_number else text, "The time budget") / 1e9):
+        raise InputError("The time budget is zero. Give a length of time, such as 90s or 2m.")
+    return time.monotonic() + seconds

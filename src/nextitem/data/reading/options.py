@@ -40,13 +40,15 @@ class Options:
         return "basket" in self.columns and "position" not in self.columns
 
 
-def nanoseconds(duration: str) -> int:
+def nanoseconds(duration: str, option: str = "--gap") -> int:
     """The length of a duration such as `30m`, `1.5 hours` or `1h30m`."""
     term = r"(\d+(?:\.\d+)?)\s*([a-z]+?)s?(?![a-z])\s*"
     text = duration.strip().lower()
     terms = re.findall(term, text)
     if not re.fullmatch(f"(?:{term})+", text) or text.endswith("ms") or any(unit not in _SECONDS for _, unit in terms):
-        raise InputError(f"--gap {duration!r} is not a duration. Give a number and a unit, such as 90s, 30m, 2h or 1d.")
+        raise InputError(
+            f"{option} {duration!r} is not a duration. Write it as 90s, 30m, 2h or 1d."
+        )
     return min(round(sum(float(count) * _SECONDS[unit] for count, unit in terms) * 1e9), 2**63 - 1)
 
 

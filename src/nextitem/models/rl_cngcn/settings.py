@@ -28,8 +28,8 @@ class RLCNGCNSettings(BPRSettings):
     partners: Literal["all", "one"] = Field(
         "all", description="Items that join the user's vector. one: a random one, and only in training"
     )
-    stranger_share: float = Field(0.5, ge=0, le=1, description="Share of training targets ranked without the user")
-    id_dropout: float = Field(0.5, ge=0, le=1, description="Share of a step's items that have only their text")
+    stranger_share: float = Field(0.9, ge=0, le=1, description="Share of training targets ranked without the user")
+    id_dropout: float = Field(0.6, ge=0, le=1, description="Share of a step's items that have only their text")
     word_weight: float = Field(0.1, ge=0, description="Of the two terms that rank words")
     one_sigmoid: bool = Field(False, description="Add the word terms to the item terms, under one sigmoid")
 
@@ -38,13 +38,14 @@ class RLCNGCNSettings(BPRSettings):
         return super().suited_to(log) | {
             "loss": "sampled",
             "dim": 64,
-            "epochs": 15,
+            "epochs": 12,
             "l2": 0.0,
-            "decay": 0.9,
+            "decay": 0.95,
             "cosine": 10.0,
             "learning_rate": 0.01,
-            "table_rate": 1.0,
+            "table_rate": 0.5,
             "init_std": 0.05,
-            "input_dropout": 0.1,
+            "input_dropout": 0.3,
+            "item_dropout": 0.2,
             "vocabulary": min(max(2 * log.items, 10_000), 100_000),
         }

@@ -99,6 +99,7 @@ class NetworkSettings(LoopSettings):
     )
     cosine: float = Field(0.0, ge=0, description="Score by cosine times this; 0 scores by dot product")
     repeat_head: bool = Field(False, description="Add an attention over the history's own items")
+    skip_seen: bool = Field(False, description="Leave the history's own items out of the training softmax")
     dropout: float = Field(0.2, ge=0, lt=1, description="Dropout inside the network")
     input_dropout: float = Field(0.2, ge=0, lt=1, description="Dropout on the history's item vectors")
     item_dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on the scored item vectors")
@@ -132,6 +133,7 @@ PLAIN_TRAINING: dict[str, Any] = {
     "precision": "fp32",
     "cosine": 0.0,
     "repeat_head": False,
+    "skip_seen": False,
     "dropout": 0.0,
     "input_dropout": 0.0,
     "item_dropout": 0.0,

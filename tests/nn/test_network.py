@@ -81,3 +81,13 @@ def test_the_scorer_exports_to_onnx_and_matches_at_other_sizes():
     exported = OnnxScorer(traced(scorer))
     for histories in (Sequences.from_lists([[3]]), random_sequences(1, count=5, longest=20), DATA.sequences):
         np.testing.assert_allclose(exported.score(Batch(histories)), scorer.score(Batch(histories)), atol=1e-4)
+
+
+def test_skipping_seen_items_takes_them_out_of_the_softmax():
+    network = network_with(loss="softmax", skip_seen=True)
+    step = step_of(network)
+    scores, items, positions = network(*step.rows).detach(), step.rows.items.flatten(), step.rows.positions.flatten()
+    for row, end, target in zip(scores, step.rows.ends, step.targets, strict=True):
+        history = items[end - positions[end] : end + 1]
+        row[history[history != target]] = -torch.inf
+    torch.testing.assert_close(network.loss(step), cross_entropy(scores, step.targets))

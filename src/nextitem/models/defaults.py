@@ -16,6 +16,7 @@ def causal_defaults(log: Statistics) -> dict[str, Any]:
         "window": min(max(2 * log.long_history, 20), 200),
         "batch_size": min(max(log.targets // 80, 64), 2560),
         "closing_share": 0.5,
+        "skip_seen": not log.revisits,
     }
     if log.revisits:
         return common | {
@@ -40,7 +41,7 @@ def causal_defaults(log: Statistics) -> dict[str, Any]:
             "dropout": 0.1,
             "learning_rate": 4e-3,
             "weight_decay": 0.02,
-            "epochs": epochs(30e6, 40),
+            "epochs": epochs(26e6, 40),
         }
     return common | {
         "dim": 64,

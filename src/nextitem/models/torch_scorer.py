@@ -1,13 +1,33 @@
 """A network run by PyTorch."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 
 from nextitem.data.batch import Batch, Rows, newest_rows
 from nextitem.data.training_data import Context
 from nextitem.models.network_scorer import Frozen, NetworkScorer
 from nextitem.nn.network import Network
 from nextitem.settings import NetworkSettings
+
+
+_OPENMP = ThreadpoolController().select(user_api="openmp").lib_controllers
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """For the calling thread alone. An idle OpenMP team spins, on the cores that NumPy's product needs next."""
+    before = torch.get_num_threads()
+    for library in _OPENMP:
+        library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for library in _OPENMP:
+            library.set_num_threads(before)
 
 
 class TorchScorer(NetworkScorer):
@@ -38,7 +58,7 @@ class TorchScorer(NetworkScorer):
 
     def outputs(self, rows: Rows[np.ndarray]) -> list[np.ndarray]:
         device = self.network.counts.device
-        with torch.inference_mode():
+        with torch.inference_mode(), _one_thread() if self.network.gives_queries else nullcontext():
             outputs = self.network.outputs(*(torch.from_numpy(array).to(device) for array in rows))
         return [tensor.cpu().numpy() for tensor in outputs]
 

@@ -17,6 +17,14 @@ def causal_bias(rows: Rows[Tensor]) -> Tensor:
     return torch.where(reach <= rows.positions[:, None, :, None], 0.0, NEVER)
 
 
+def looking_back(rows: Rows[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    """Each prediction's row; [predictions, width] how far each slot lies before it; and which are of its history."""
+    width = rows.items.shape[1]
+    row = rows.ends // width
+    distance = (rows.ends - row * width)[:, None] - torch.arange(width, device=row.device)
+    return row, distance, (distance >= 0) & (distance <= rows.positions.view(-1).index_select(0, rows.ends)[:, None])
+
+
 def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor, heads: int) -> Tensor:
     """Multi-head attention over [rows, width, dim]."""
     rows, width, dim = queries.shape

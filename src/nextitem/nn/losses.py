@@ -18,7 +18,7 @@ class Rivals(NamedTuple):
 
     vectors: Tensor  # [rivals, dim]
     corrections: Tensor  # [rivals] added to each logit
-    own: Tensor  # [predictions] the column of a prediction's own target, which is left out; `rivals` if it has none
+    own: Tensor  # [predictions] or [predictions, n] columns to leave out, such as the target's; `rivals` for none
 
 
 def own_columns(negatives: Tensor, targets: Tensor) -> Tensor:
@@ -44,8 +44,13 @@ def log_partition(queries: Tensor, rivals: Rivals, rest: Tensor, weights: Tensor
 
 def log_partition_of(logits: Tensor, rivals: Rivals, rest: Tensor, weights: Tensor) -> Tensor:
     """The same from [predictions, rivals] logits, for a network whose score is no dot product."""
-    is_own = torch.arange(logits.shape[1], device=logits.device) == rivals.own[:, None]
-    return weights @ torch.logaddexp(torch.where(is_own, NEVER, logits + rivals.corrections).logsumexp(1), rest)
+    return weights @ torch.logaddexp(rival_logits(logits, rivals).logsumexp(1), rest)
+
+
+def rival_logits(logits: Tensor, rivals: Rivals) -> Tensor:
+    """[predictions, rivals] corrected, and with each prediction's own columns left out."""
+    own = rivals.own[:, None] if rivals.own.ndim == 1 else rivals.own
+    return torch.nn.functional.pad(logits + rivals.corrections, (0, 1)).scatter(1, own, NEVER)[:, :-1]
 
 
 class _LogPartition(torch.autograd.Function):
@@ -77,7 +82,7 @@ class _LogPartition(torch.autograd.Function):
         for start in range(0, count, tile_rows):
             part = slice(start, min(start + tile_rows, count))
             tile = torch.addmm(bias, inputs[part], columns.T, out=buffer[: part.stop - start])
-            tile.scatter_(1, own[part, None], NEVER)
+            tile.scatter_(1, own[part].view(len(tile), -1), NEVER)
             tile[:, rivals] = rounded_rest[part]
             torch.softmax(tile, 1, out=tile)
             rest_shares[part] = tile[:, rivals]

@@ -10,6 +10,7 @@ from torch.nn.functional import softplus
 from nextitem.data.batch import Rows
 from nextitem.data.stream import NextItemStream, Step, Stream
 from nextitem.data.training_data import Context, TrainingData
+from nextitem.nn.attention import looking_back
 from nextitem.nn.dropout import Dropout
 from nextitem.nn.losses import Rivals, log_partition, own_columns, product_type
 from nextitem.nn.repeat import RepeatHead
@@ -111,7 +112,12 @@ class Network(nn.Module):
 
     def softmax_loss(self, encoded: Encoded, step: Step[Tensor]) -> Tensor:
         negatives, corrections = self.sampler.shared()
-        rivals = Rivals(self.scored(negatives), corrections, own_columns(negatives, step.targets))
+        own = own_columns(negatives, step.targets)
+        if self.settings.skip_seen:
+            row, _, inside = looking_back(step.rows)
+            seen = torch.where(inside, own_columns(negatives, step.rows.items).index_select(0, row), len(negatives))
+            own = torch.cat([own[:, None], seen], 1)
+        rivals = Rivals(self.scored(negatives), corrections, own)
         logits = self.own_logits(encoded, step.rows, self.scored(step.targets)[:, None])[:, 0]
         # The target is corrected as its rivals are: only then is the best fit that of the full softmax.
         correction = self.sampler.corrections[step.targets]

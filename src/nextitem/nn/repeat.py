@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from nextitem.data.batch import Rows
-from nextitem.nn.attention import NEVER
+from nextitem.nn.attention import NEVER, looking_back
 
 _TINY = 1e-30
 
@@ -38,9 +38,7 @@ class RepeatHead(nn.Module):
         count, width, dim = states.shape
         in_slots = states.new_zeros(count * width, dim).index_copy_(0, rows.ends, self.query(queries))
         matches = (in_slots.view(count, width, dim) @ states.mT).view(-1, width).index_select(0, rows.ends)
-        row = rows.ends // width
-        distance = (rows.ends - row * width)[:, None] - torch.arange(width, device=row.device)
-        inside = (distance >= 0) & (distance <= rows.positions.view(-1).index_select(0, rows.ends)[:, None])
+        row, distance, inside = looking_back(rows)
         logits = torch.add(self.by_distance(queries).gather(1, distance.clamp(min=0)), matches, alpha=dim**-0.5)
         top = torch.where(inside, logits.detach(), NEVER).amax(1)
         # exp is many times slower where it underflows, so slots are masked after it.

@@ -13,10 +13,9 @@ from nextitem.models.cgcd.items import Factoring, Fusion
 from nextitem.models.cgcd.prefixes import PrefixStream
 from nextitem.models.cgcd.readout import AttentionReadout, in_slots
 from nextitem.models.cgcd.settings import CGCDSettings
-from nextitem.nn.attention import NEVER
 from nextitem.nn.graphs import SessionGraphs
 from nextitem.nn.independence import dependence
-from nextitem.nn.losses import Rivals
+from nextitem.nn.losses import Rivals, rival_logits
 from nextitem.nn.network import Encoded, Network
 from nextitem.nn.spans import named_by_age, span_means
 from nextitem.nn.transitions import TransitionGraph
@@ -119,10 +118,9 @@ class CGCD(Network):
     def log_partition(self, encoded: Encoded, step: Step[Tensor], rivals: Rivals, rest: Tensor) -> Tensor:
         if not self.settings.binary_terms:
             return super().log_partition(encoded, step, rivals, rest)
-        logits = self.scaled(encoded.queries) @ rivals.vectors.T
-        logits = logits.masked_fill(torch.arange(logits.shape[1], device=rest.device) == rivals.own[:, None], NEVER)
-        partitions = torch.logaddexp((logits + rivals.corrections).logsumexp(1), rest)
-        chances = (logits - partitions[:, None]).exp().clamp(max=1 - 1e-6)
+        logits = rival_logits(self.scaled(encoded.queries) @ rivals.vectors.T, rivals)
+        partitions = torch.logaddexp(logits.logsumexp(1), rest)
+        chances = (logits - rivals.corrections - partitions[:, None]).exp().clamp(max=1 - 1e-6)
         return step.weights @ (partitions - torch.log1p(-chances) @ rivals.corrections.exp())
 
     def signals(self, rows: Rows[Tensor], items: Tensor) -> list[dict[str, float]]:

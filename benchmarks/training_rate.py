@@ -22,7 +22,7 @@ SHARED = {"layers": 2, "heads": 2, "dropout": 0.2, "negatives": 128}
 # Sizes and loss for both, then RePlay's best batch and bucket.
 SESSIONS = {"dim": 100, "window": 20, "loss": "sampled"}, {"batch": 512, "bucket": 128}
 USERS = {"dim": 64, "window": 200, "loss": "softmax"}, {"batch": 128, "bucket": 32}
-PLAIN = {"precision": "fp32", "cosine": 0, "repeat_head": False, "item_dropout": 0, "holdout": 0, "epochs": 1}
+PLAIN = {"precision": "fp32", "cosine": 0, "repeat_head": False, "skip_seen": False, "item_dropout": 0, "holdout": 0, "epochs": 1}
 # Worth up to 2.5x to the peer. nextitem runs without.
 PEER_ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "16000000000"}
 
@@ -39,6 +39,7 @@ def main():
     parser.add_argument("events", help="diginetica's or ml-1m's events, from `nextitem datasets`")
     parser.add_argument("--peer", required=True, help="the Python that has RePlay")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--batch-size", type=int, default=2560, help="nextitem's; this is its default on these sets")
     args = parser.parse_args()
 
     log = nextitem.read(args.events)
@@ -52,7 +53,7 @@ def main():
         job = SHARED | sizes | peer_settings | {"arrays": str(arrays), "seconds": 10}
         command = [args.peer, Path(__file__).with_name("replay_sasrec.py"), json.dumps(job)]
         for _ in range(args.rounds):
-            rates["nextitem"].append(round(own_rate(log, SHARED | sizes)))
+            rates["nextitem"].append(round(own_rate(log, SHARED | sizes | {"batch_size": args.batch_size})))
             rates["replay"].append(round(float(subprocess.check_output(command, env=os.environ | PEER_ALLOCATOR))))
     ratio = statistics.median(rates["nextitem"]) / statistics.median(rates["replay"])
     print(json.dumps({**sizes, "targets_per_second": rates, "ratio_of_medians": round(ratio, 2)}))

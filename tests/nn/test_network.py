@@ -14,7 +14,7 @@ from nextitem.models.torch_scorer import TorchScorer
 from nextitem.nn.dropout import Dropout
 from nextitem.serving.tracing import traced
 from nextitem.training.loop import on_device
-from tests.logs import ids, quick, random_sequences, served
+from tests.logs import ids, quick, random_sequences, ring_walks, served
 
 DATA = TrainingData(replace(random_sequences(0, count=30), users=np.arange(30, dtype=np.int32) % 4), 12, users=4)
 
@@ -91,3 +91,10 @@ def test_skipping_seen_items_takes_them_out_of_the_softmax():
         history = items[end - positions[end] : end + 1]
         row[history[history != target]] = -torch.inf
     torch.testing.assert_close(network.loss(step), cross_entropy(scores, step.targets))
+
+
+@pytest.mark.parametrize("name", ["sasrec", "auto"])
+def test_where_nothing_recurs_seen_items_rank_low_even_when_allowed(name):
+    model = quick(name, ring_walks(noise=0))
+    assert model.info.settings["skip_seen"]
+    assert not {"i3", "i4"} & set(ids(model.recommend(["i3", "i4"], 10, exclude_seen=False)))

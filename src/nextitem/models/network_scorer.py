@@ -14,6 +14,7 @@ from nextitem.jit import kernel
 from nextitem.models.scorer import Scorer
 
 _MOST_SLOT_PAIRS = 1 << 23
+_SEEN_DOUBT = np.float32(20)
 
 
 class Frozen(NamedTuple):
@@ -24,6 +25,7 @@ class Frozen(NamedTuple):
     gives_queries: np.ndarray  # the network's first output is vectors to multiply with the catalogue, not scores
     doubted: np.ndarray  # items that have no events
     doubts: np.ndarray  # what each loses of its score
+    skips_seen: np.ndarray  # it was never taught that a history's own items do not come again
 
 
 class NetworkScorer(Scorer):
@@ -52,9 +54,13 @@ class NetworkScorer(Scorer):
         # Attention's memory grows with the square of a row's width.
         most = max(1, _MOST_SLOT_PAIRS // min(self.window, len(histories.items)) ** 2)
         if len(histories) <= most:
-            return self.run(newest_rows(histories, self.window))
-        parts = np.array_split(np.arange(len(histories)), -(-len(histories) // most))
-        return np.concatenate([self.run(newest_rows(histories.take(part), self.window)) for part in parts])
+            scores = self.run(newest_rows(histories, self.window))
+        else:
+            parts = np.array_split(np.arange(len(histories)), -(-len(histories) // most))
+            scores = np.concatenate([self.run(newest_rows(histories.take(part), self.window)) for part in parts])
+        if self.frozen.skips_seen:
+            scores[histories.owners, histories.items] -= _SEEN_DOUBT
+        return scores
 
 
 @kernel

@@ -38,7 +38,7 @@ class TorchScorer(NetworkScorer):
         doubts = network.doubts().cpu().numpy()
         doubted, catalogue = np.flatnonzero(doubts), network.catalogue.cpu().numpy()
         window, gives_queries = np.array(network.settings.window), np.array(network.gives_queries)
-        super().__init__(Frozen(window, catalogue, gives_queries, doubted, doubts[doubted]))
+        super().__init__(Frozen(window, catalogue, gives_queries, doubted, doubts[doubted], np.array(network.settings.skip_seen)))
         self.network, self.scores_diversity = network, network.scores_diversity
 
     @classmethod

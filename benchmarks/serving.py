@@ -152,7 +152,10 @@ def first_answers(model: Path, items: list[Any]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as caches:
         for _ in range(6):
             started = time.perf_counter()
-            with serving(model, NUMBA_CACHE_DIR=caches, PYTHONPYCACHEPREFIX=caches) as (port, _):
+            with serving(model, NUMBA_CACHE_DIR=caches, PYTHONPYCACHEPREFIX=caches, PYTHONDONTWRITEBYTECODE="") as (
+                port,
+                _,
+            ):
                 ask(port, items)
                 seconds.append(round(time.perf_counter() - started, 2))
     return {"nothing_cached_s": seconds[0], "cached_s": sorted(seconds[1:])}

@@ -22,7 +22,15 @@ SHARED = {"layers": 2, "heads": 2, "dropout": 0.2, "negatives": 128}
 # Sizes and loss for both, then RePlay's best batch and bucket.
 SESSIONS = {"dim": 100, "window": 20, "loss": "sampled"}, {"batch": 512, "bucket": 128}
 USERS = {"dim": 64, "window": 200, "loss": "softmax"}, {"batch": 128, "bucket": 32}
-PLAIN = {"precision": "fp32", "cosine": 0, "repeat_head": False, "skip_seen": False, "item_dropout": 0, "holdout": 0, "epochs": 1}
+PLAIN = {
+    "precision": "fp32",
+    "cosine": 0,
+    "repeat_head": False,
+    "skip_seen": False,
+    "item_dropout": 0,
+    "holdout": 0,
+    "epochs": 1,
+}
 # Worth up to 2.5x to the peer. nextitem runs without.
 PEER_ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "16000000000"}
 

@@ -1,5 +1,6 @@
 """A network run by PyTorch."""
 
+import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -13,19 +14,21 @@ from nextitem.models.network_scorer import Frozen, NetworkScorer
 from nextitem.nn.network import Network
 from nextitem.settings import NetworkSettings
 
-
 _OPENMP = ThreadpoolController().select(user_api="openmp").lib_controllers
+# `torch.set_num_threads` would set both, but it also rebuilds a thread pool, which costs a fifth of a request.
+_set_mkl_threads = getattr(ctypes.CDLL(torch._C.__file__), "MKL_Set_Num_Threads_Local", lambda count: 0)
 
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
     """For the calling thread alone. An idle OpenMP team spins, on the cores that NumPy's product needs next."""
-    before = torch.get_num_threads()
+    before, mkl_before = torch.get_num_threads(), _set_mkl_threads(1)
     for library in _OPENMP:
         library.set_num_threads(1)
     try:
         yield
     finally:
+        _set_mkl_threads(mkl_before)
         for library in _OPENMP:
             library.set_num_threads(before)
 
@@ -38,7 +41,9 @@ class TorchScorer(NetworkScorer):
         doubts = network.doubts().cpu().numpy()
         doubted, catalogue = np.flatnonzero(doubts), network.catalogue.cpu().numpy()
         window, gives_queries = np.array(network.settings.window), np.array(network.gives_queries)
-        super().__init__(Frozen(window, catalogue, gives_queries, doubted, doubts[doubted], np.array(network.settings.skip_seen)))
+        super().__init__(
+            Frozen(window, catalogue, gives_queries, doubted, doubts[doubted], np.array(network.settings.skip_seen))
+        )
         self.network, self.scores_diversity = network, network.scores_diversity
 
     @classmethod

@@ -81,7 +81,7 @@ def fit_ranker(
     batch_size = min(max(len(fitted) // 100, 16), 128)
     # A few hundred lists are passed over more often, to get the steps that the weights need.
     epochs = max(settings.ranker_epochs, min(100 * settings.ranker_epochs * batch_size // len(fitted), 60))
-    loop = LoopSettings(epochs=epochs, learning_rate=6e-3, weight_decay=0.05, patience=4)
+    loop = LoopSettings.model_validate({"epochs": epochs, "learning_rate": 6e-3, "weight_decay": 0.05, "patience": 4})
     with seeded(run) as device:
         every = max(len(fitted) // 500, 1)
         ranker = Ranker(settings, examples.features[::every][examples.is_listed[::every]].astype(np.float64)).to(device)

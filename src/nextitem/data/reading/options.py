@@ -46,9 +46,7 @@ def nanoseconds(duration: str, option: str = "--gap") -> int:
     text = duration.strip().lower()
     terms = re.findall(term, text)
     if not re.fullmatch(f"(?:{term})+", text) or text.endswith("ms") or any(unit not in _SECONDS for _, unit in terms):
-        raise InputError(
-            f"{option} {duration!r} is not a duration. Write it as 90s, 30m, 2h or 1d."
-        )
+        raise InputError(f"{option} {duration!r} is not a duration. Write it as 90s, 30m, 2h or 1d.")
     return min(round(sum(float(count) * _SECONDS[unit] for count, unit in terms) * 1e9), 2**63 - 1)
 
 

@@ -120,7 +120,7 @@ def test_an_export_is_served_without_pytorch_and_an_original_is_refused(exports,
 def test_a_graph_that_differs_from_its_network_is_refused(exports, monkeypatch):
     original, path = exports("auto")
     state = nextitem.load(path).scorer.network.state()
-    monkeypatch.setattr(tracing, "traced", lambda scorer: state | {"weights/catalogue": -state["weights/catalogue"]})
+    monkeypatch.setattr(tracing, "traced", lambda scorer: state | {"frozen/catalogue": -state["frozen/catalogue"]})
     with pytest.raises(nextitem.ModelError, match="differ"):
         exported(original)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from nextitem.settings import Statistics
 
-_DENSE = 100  # targets an item, from which a network can learn more than it can memorise
+DENSE = 100  # targets an item, from which a network can learn more than it can memorise
 
 
 def causal_defaults(log: Statistics) -> dict[str, Any]:
@@ -32,7 +32,7 @@ def causal_defaults(log: Statistics) -> dict[str, Any]:
             "table_rate": 1.5,
             "epochs": epochs(10e6, 16),
         }
-    if log.targets_per_item >= _DENSE:
+    if log.targets_per_item >= DENSE:
         return common | {
             "dim": 64,
             "layers": 2,

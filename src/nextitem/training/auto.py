@@ -38,9 +38,9 @@ def fit_auto(settings: AutoSettings, data: TrainingData, holdout: Holdout | None
     targets = int(data.sequences.is_target().sum())
     if targets < FEWEST_TARGETS:
         reason = f"The log has {targets:,} events that follow another, and a network needs {FEWEST_TARGETS:,}"
-        return _counts_instead(
-            _best_baseline(holdout, holdout.cases)[0] if holdout else "sessionknn", reason, data, holdout
-        )
+        # A handful of cases would choose by chance, and neighbours are the safest guess.
+        best = _best_baseline(holdout, holdout.cases)[0] if holdout and len(holdout.cases) >= _FEWEST_LISTS else None
+        return _counts_instead(best or "sessionknn", reason, data, holdout)
 
     wants_ranker = settings.ranker and holdout is not None
     network = fit_network(

@@ -4,7 +4,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field
 
-from nextitem.models.defaults import causal_defaults
+from nextitem.models.defaults import DENSE, causal_defaults
 from nextitem.settings import AttentionSettings, Statistics
 
 Signal = Literal["history", "pairs", "neighbours", "popularity", "content"]
@@ -21,5 +21,9 @@ class AutoSettings(AttentionSettings):
 
     @classmethod
     def suited_to(cls, log: Statistics) -> dict[str, Any]:
-        # The ranker learns from the held-out events, so a small log gives up more of them.
-        return causal_defaults(log) | {"holdout": min(max(10_000 / log.targets, 0.08), 0.25)}
+        return causal_defaults(log) | {
+            # The ranker learns from the held-out events, so a small log gives up more of them.
+            "holdout": min(max(10_000 / log.targets, 0.08), 0.25),
+            # In a long history, attention alone is slow to learn that the last few events matter most.
+            "taps": 3 if not log.revisits and log.targets_per_item >= DENSE else 0,
+        }

@@ -56,7 +56,7 @@ def train(
         run = replace(run, fingerprint=storage.checksum({"job": job, **log.sequences.arrays()}))
 
     exclude_seen = not statistics.revisits
-    holdout = Holdout.of(data, chosen.holdout, exclude_seen)
+    holdout = Holdout.of(data, chosen.holdout, exclude_seen, run.seconds_left)
     fitted = fit(model, chosen, data, holdout, run)
     held_out = _measure(model, fitted, holdout) if holdout else {}
     model, chosen = fitted.stand_in or (model, chosen)

@@ -1,5 +1,6 @@
 """The newest events, set aside to stop training and to measure it."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,10 +29,11 @@ class Holdout:
     earlier: TrainingData  # all the other events
     cases: Cases  # as a model that knows only those would meet them
     exclude_seen: bool
+    most_scored: int  # cases in one measurement
 
     @classmethod
-    def of(cls, data: TrainingData, share: float, exclude_seen: bool) -> "Holdout | None":
-        """None where nothing is to be held out, or too little could be."""
+    def of(cls, data: TrainingData, share: float, exclude_seen: bool, seconds: float = math.inf) -> "Holdout | None":
+        """None where nothing is to be held out, or too little could be. A short time to train in makes measurements small."""
         if share == 0:
             return None
         is_held_out = newest(data.sequences, share, data.by_user, _MOST_HELD_OUT)
@@ -44,7 +46,7 @@ class Holdout:
         cases = cases[cases.lengths > 0]
         if len(cases) < _FEWEST_CASES or not earlier.sequences.is_target().any():
             return None
-        return cls(is_held_out, earlier, cases, exclude_seen)
+        return cls(is_held_out, earlier, cases, exclude_seen, int(min(max(25 * seconds, 400), 10_000)))
 
     @cached_property
     def baselines(self) -> dict[str, Scorer]:
@@ -54,7 +56,7 @@ class Holdout:
         return {name: find(name).fit(find(name).Settings.resolve(statistics), self.earlier) for name in names}
 
     def reported_cases(self, fair: Cases | None = None) -> Cases:
-        return (fair or self.cases).sample(_MOST_REPORTED)
+        return (fair or self.cases).sample(min(_MOST_REPORTED, self.most_scored))
 
     def over(self, cases: Cases, work: Callable[[Batch, np.ndarray], Result]) -> Iterator[Result]:
         """What `work` makes of each chunk of histories and their targets, in order."""

@@ -75,7 +75,7 @@ def _train(
         trainer.fit(stream(data, None))
         return Fitted(TorchScorer(network.cpu()))
 
-    cases = holdout.cases.sample(min(max(_STOPPING_SCORES // data.items, 2000), 10_000))
+    cases = holdout.cases.sample(min(max(_STOPPING_SCORES // data.items, 2000), holdout.most_scored))
     best = trainer.learn(stream(holdout.earlier, None), lambda: holdout.score(TorchScorer(network), cases))
     network.prepare(data)
     trainer.take_in(stream(data, np.where(holdout.is_held_out, settings.emphasis, 1).astype(np.float32)))

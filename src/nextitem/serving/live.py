@@ -1,5 +1,8 @@
 """The snapshot in use, which follows the model file and the availability list as they are replaced."""
 
+import ctypes
+import gc
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -38,11 +41,15 @@ class Live:
         self.model_file = _WatchedFile(model)
         self.list_file = None if available is None else _WatchedFile(available)
         self.refused: dict[str, str] = {}  # file: why its newest content is not in use
+        self.has_swapped = False
         loaded, version = self._read_model()
         self.snapshot = Snapshot(loaded, version, self._read_list(loaded))
         self.snapshot.rehearse(in_full=False)
 
     def refresh(self) -> None:
+        if self.has_swapped:  # a look later, when the requests that held the old model have ended
+            self.has_swapped = False
+            _return_freed_memory()
         if self.model_file.has_settled_anew():
             self._swap("model", lambda: Snapshot(*self._read_model(), self.snapshot.available_ids))
             if self.list_file and "availability" in self.refused:
@@ -60,7 +67,7 @@ class Live:
             self.refused = self.refused | {file: str(error) if isinstance(error, InputError) else repr(error)}
             note(f"Kept the old {file}: {self.refused[file]}")
             return
-        self.snapshot = snapshot
+        self.snapshot, self.has_swapped = snapshot, True
         self.refused = {other: why for other, why in self.refused.items() if other != file}
         note(f"Reloaded the {file}: version {snapshot.version}, {snapshot.available_count:,} items available.")
 
@@ -78,3 +85,10 @@ class Live:
         from nextitem.serving.availability import read_available
 
         return read_available(self.list_file.path, model.catalogue)
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps an old model's pages, so that without this each reload leaves the process larger."""
+    gc.collect()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

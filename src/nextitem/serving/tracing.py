@@ -55,6 +55,9 @@ def _graph_of(scorer: TorchScorer) -> onnx_ir.Model:
         example |= request_inputs(Batch(histories), cast(int, network.gaps_read))
         shapes += [{0: free}, {}]
     tensors = tuple(torch.from_numpy(array).to(network.counts.device) for array in example.values())
+    # The exporter swaps in recurrent kernels of free length, but an earlier export leaves the fixed ones cached.
+    for recurrent in (torch.ops.aten.gru.input, torch.ops.aten.lstm.input):
+        recurrent._dispatch_cache.clear()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(

@@ -33,7 +33,7 @@ class Holdout:
 
     @classmethod
     def of(cls, data: TrainingData, share: float, exclude_seen: bool, seconds: float = math.inf) -> "Holdout | None":
-        """None where nothing is to be held out, or too little could be. A short time to train in makes measurements small."""
+        """None where nothing is to be held out, or too little could be. Few `seconds` make measurements small."""
         if share == 0:
             return None
         is_held_out = newest(data.sequences, share, data.by_user, _MOST_HELD_OUT)

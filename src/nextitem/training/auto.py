@@ -51,18 +51,16 @@ def fit_auto(settings: AutoSettings, data: TrainingData, holdout: Holdout | None
         alone = ["No events are held out for the ranker to learn from, so the network ranks alone."]
         return Fitted(final, notes=alone if settings.ranker else [])
     earlier = _stages(settings, network.earlier, holdout.earlier)
-    fitted = Fitted(final, earlier, network.curve)
     if not settings.ranker:
-        return fitted
+        return Fitted(final, earlier, network.curve)
 
-    fitted = replace(fitted, fair_cases=_add_ranker(earlier, final, holdout, replace(run, checkpoint=None)))
-    assert fitted.earlier is not None
-    cases = holdout.reported_cases(fitted.fair_cases)
+    fair_cases = _add_ranker(earlier, final, holdout, replace(run, checkpoint=None))
+    cases = holdout.reported_cases(fair_cases)
     baseline, baseline_gains = _best_baseline(holdout, cases)
-    lead = baseline_gains - _gains(holdout, fitted.earlier, cases)
+    lead = baseline_gains - _gains(holdout, earlier, cases)
     if lead.mean() > max(lead.std() / np.sqrt(len(lead)), _TOLERATED_LOSS * baseline_gains.mean()):
         return _counts_instead(baseline, "Counts beat the network on the held-out events", data, holdout)
-    return fitted
+    return Fitted(final, earlier, network.curve, fair_cases)
 
 
 def refit_auto(settings: AutoSettings, old: Auto, data: TrainingData, holdout: Holdout | None, run: Run) -> Fitted:

@@ -34,7 +34,7 @@ class Counts(NamedTuple):
 
     @classmethod
     def restore(cls, arrays: Arrays) -> "Counts":
-        return cls(Pairs(**part_of(arrays, "pairs")), arrays["traits"], Content(**part_of(arrays, "content")))
+        return cls(Pairs.among(part_of(arrays, "pairs")), arrays["traits"], Content(**part_of(arrays, "content")))
 
 
 def _traits(data: TrainingData) -> np.ndarray:

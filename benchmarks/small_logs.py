@@ -21,7 +21,7 @@ def main():
         evaluation = nextitem.evaluate(events, ["auto", *BASELINES], k=10, test_share=0.1 if logs else 0.2)
         auto, *others = evaluation.table.filter(targets="all", metric="ndcg@10").to_dicts()
         best = max(others, key=lambda row: row["value"])
-        row = {"log": log if logs else "simulated", "events": len(events), "protocol": evaluation.protocol}
+        row = {"log": log if logs else "simulated", "events": len(events), "protocol": evaluation.setup.protocol}
         row |= {"cases": auto["cases"], "train_s": round(evaluation.outcomes[0].train_seconds)}
         row |= {own["model"]: f"{own['value']:.3f} ±{(own['high'] - own['low']) / 2:.3f}" for own in (auto, best)}
         print(json.dumps(row | {"notes": evaluation.outcomes[0].notes}, ensure_ascii=False), flush=True)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nextitem.metrics import coverage, estimate, gains, target_ranks
+from nextitem.metrics import estimate, gains, target_ranks
 
 
 def test_known_answers():
@@ -11,7 +11,6 @@ def test_known_answers():
     assert [gains("mrr", ranks, k)[0] for k in (1, 2, 10)] == [0, 0.5, 0.5]
     for metric in ("hit", "mrr", "ndcg"):
         assert gains(metric, ranks, 10)[1:].tolist() == [1, 0, 0]
-    assert coverage(lists, 6) == 0.5
 
 
 def test_intervals_cover_the_truth_when_a_sequence_is_all_hits_or_all_misses():

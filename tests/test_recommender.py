@@ -6,7 +6,7 @@ import pytest
 
 import nextitem
 from nextitem import InputError
-from tests.logs import ids, table
+from nextitem.testing.logs import ids, table
 
 
 @pytest.fixture(scope="module")

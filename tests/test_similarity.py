@@ -6,7 +6,7 @@ from nextitem import InputError
 from nextitem.ranking import NO_ITEM, Lists
 from nextitem.recommender import Query
 from nextitem.similarity import POOL, directions, diversified
-from tests.logs import RING, ids, quick, table
+from nextitem.testing.logs import RING, ids, quick, table
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import pytest
 
 import nextitem
 from nextitem import InputError, storage
-from tests.logs import table
+from nextitem.testing.logs import table
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from nextitem.data.reading import read
     from nextitem.errors import InputError, ModelError, WorseModelError
     from nextitem.evaluation.comparison import evaluate
+    from nextitem.evaluation.tuning import tune
+    from nextitem.models import register
     from nextitem.recommender import Recommender, load
     from nextitem.training.api import train
     from nextitem.training.updating import forget, update
@@ -22,7 +24,9 @@ __all__ = [
     "load",
     "read",
     "read_items",
+    "register",
     "train",
+    "tune",
     "update",
 ]
 
@@ -38,7 +42,9 @@ _HOMES = {
     "load": "recommender",
     "read_items": "data.items",
     "read": "data.reading",
+    "register": "models",
     "train": "training.api",
+    "tune": "evaluation.tuning",
 }
 
 

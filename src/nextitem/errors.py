@@ -1,5 +1,6 @@
 """The errors that users are meant to see."""
 
+import numbers
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -22,6 +23,12 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
     names = sorted(choices)
     close = get_close_matches(wrong.lower(), names, n=1)
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(names)}."
+
+
+def checked_count(value: object, name: str, least: int = 1) -> int:
+    if not isinstance(value, numbers.Integral) or not least <= int(value) < 2**62:
+        raise InputError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+    return int(value)
 
 
 @contextmanager

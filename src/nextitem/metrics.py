@@ -51,17 +51,11 @@ def estimate(values: np.ndarray, sequences: np.ndarray) -> Estimate:
     the sample size that this variance implies, which keeps it honest for few cases and for means near 0 or 1.
     """
     mean = float(values.mean())
-    _, groups = np.unique(sequences, return_inverse=True)
-    residuals = np.bincount(groups, values - mean)
-    count = len(residuals)
+    residuals = np.bincount(sequences, values - mean)
+    count = int(np.count_nonzero(np.bincount(sequences)))
     variance = float(residuals @ residuals) / len(values) ** 2 * count / max(count - 1, 1)
     size = mean * (1 - mean) / variance if variance > 1e-18 else count
     spread = 1.96**2 / size
     centre = (mean + spread / 2) / (1 + spread)
     half = float(np.sqrt(spread * mean * (1 - mean) + spread**2 / 4)) / (1 + spread)
     return Estimate(mean, min(max(centre - half, 0.0), mean), max(min(centre + half, 1.0), mean))
-
-
-def coverage(lists: np.ndarray, catalogue_size: int) -> float:
-    """The share of the catalogue that is in any list."""
-    return len(np.unique(lists[lists >= 0])) / catalogue_size

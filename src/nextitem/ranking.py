@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextitem.data.sequences import Sequences
-from nextitem.errors import InputError, ModelError
+from nextitem.errors import ModelError, checked_count
 from nextitem.jit import kernel
 
 NO_ITEM = -1
@@ -28,9 +28,7 @@ def queries_at_once(catalogue_size: int) -> int:
 
 
 def checked_k(k: object) -> int:
-    if not isinstance(k, int | np.integer) or k < 1:
-        raise InputError(f"k is {k!r}. Give a whole number, 1 or more.")
-    return int(k)
+    return checked_count(k, "k")
 
 
 def only(scores: np.ndarray, candidates: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from nextitem import storage
 from nextitem.data.batch import Batch, ExcludeSeen
 from nextitem.data.catalogue import Catalogue
 from nextitem.data.ids import UNKNOWN, Id, Ids
+from nextitem.data.log import Log
 from nextitem.data.sequences import Sequences
 from nextitem.data.training_data import Context
 from nextitem.errors import InputError
@@ -55,6 +56,11 @@ class Recommender:
 
     def __repr__(self) -> str:
         return f"Recommender({self.info.model!r}, {len(self.catalogue):,} items)"
+
+    @property
+    def stored(self) -> Log:
+        """The newest events that the model learnt from, in its own indices."""
+        return Log(self.recent, self.catalogue.ids, self.recent_ids, self.users, self.info.by_user)
 
     def recommend(
         self,

@@ -1,8 +1,11 @@
 """What every model's settings share: no unknown keys, presets, and defaults that follow from the log."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -31,10 +34,65 @@ class Statistics:
         return self.repeat_share >= 0.01
 
 
+class Between(NamedTuple):
+    """Values for `tune` to try, evenly."""
+
+    low: float
+    high: float
+
+
+class Times(NamedTuple):
+    """Values for `tune` to try, as multiples of the log's default, evenly in their logarithm."""
+
+    low: float
+    high: float
+
+
+Search = Mapping[str, Between | Times | Sequence[Any]]
+
+
+class Choice(BaseModel):
+    """A model and its settings, as a settings file holds them."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    model: str
+    preset: str | None = None
+    settings: dict[str, Any] = {}
+    tuning: dict[str, Any] = {}  # how `tune` came to them
+
+    @classmethod
+    def of(cls, values: Any, source: object = "A model's description") -> "Choice":
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(
+                f"{source} is not as expected at {'.'.join(map(str, problem['loc'])) or 'its start'}: "
+                f'{problem["msg"]}. Write it as {{"model": "auto", "settings": {{"dim": 128}}}}.'
+            ) from None
+
+    @classmethod
+    def read(cls, path: str | PathLike[str]) -> "Choice":
+        try:
+            return cls.of(json.loads(Path(path).read_bytes()), path)
+        except FileNotFoundError:
+            raise InputError(f"There is no settings file at {path}. `nextitem tune` writes one.") from None
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"{path} is not JSON: {error}. Mend it, or write it again with `nextitem tune`.") from None
+
+    def applied(self, model: str | None, preset: str | None) -> tuple[str, str | None, dict[str, Any]]:
+        """The model, preset and settings to train with, given those that were named beside the file."""
+        if model not in (None, self.model):
+            raise InputError(f"The settings file is for {self.model}, not {model}. Leave the model out, or tune it.")
+        return self.model, preset or self.preset, self.settings
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    search: ClassVar[Search] = {}
 
     holdout: float = Field(0.08, ge=0, le=0.5, description="Share of the newest events held out to stop and measure")
 
@@ -90,10 +148,25 @@ class LoopSettings(Settings):
 class NetworkSettings(LoopSettings):
     """What every network has."""
 
+    search: ClassVar[Search] = {
+        "learning_rate": Times(0.3, 3),
+        "table_rate": Times(0.3, 3),
+        "epochs": Times(0.5, 2),
+        "dim": [32, 64, 96, 128],
+        "dropout": Between(0, 0.6),
+        "input_dropout": Between(0, 0.6),
+        "item_dropout": Between(0, 0.3),
+        "cosine": Times(0.7, 1.5),
+        "weight_decay": Times(0.2, 5),
+    }
+
     dim: int = Field(64, ge=1, le=4096, description="Width of an item's vector")
     window: int = Field(50, ge=1, le=4096, description="Newest events of a history that the network reads")
     loss: Literal["softmax", "sampled", "bce", "bpr"] = Field("sampled", description="Training loss")
     negatives: int = Field(1024, ge=1, description="Negatives: shared by a step (sampled), or a target (bce, bpr)")
+    hard_negatives: int = Field(
+        0, ge=0, le=256, description="With the sampled loss: the last item and its commonest neighbours always compete"
+    )
     precision: Literal["fp32", "bf16"] = Field(
         "bf16", description="Of the softmax's products in training; fp32 is used where the hardware has no bf16"
     )
@@ -112,6 +185,8 @@ class NetworkSettings(LoopSettings):
 
 
 class AttentionSettings(NetworkSettings):
+    search: ClassVar[Search] = {**NetworkSettings.search, "layers": [1, 2, 3], "heads": [1, 2, 4]}
+
     layers: int = Field(2, ge=1, le=64, description="Blocks")
     heads: int = Field(2, ge=1, description="Attention heads")
 

@@ -1,5 +1,6 @@
 """Named arrays under a format number, in one safetensors file: no pickle, checked, and written atomically."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -116,3 +117,12 @@ def checksum(arrays: Mapping[str, np.ndarray]) -> str:
         total = zlib.crc32(f"{name}{array.dtype}{array.shape}".encode(), total)
         total = zlib.crc32(np.ascontiguousarray(array).data, total)
     return f"{total:08x}"
+
+
+def fingerprint(described: object, arrays: Mapping[str, np.ndarray] | None = None) -> str:
+    """A name for some JSON and arrays that no other content will have."""
+    digest = hashlib.sha256(json.dumps(described).encode())
+    for name, array in sorted((arrays or {}).items()):
+        digest.update(f"{name}{array.dtype}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]

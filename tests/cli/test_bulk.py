@@ -6,7 +6,7 @@ import pytest
 
 from nextitem.cli import main
 from nextitem.serving import bulk, histories
-from tests.logs import ids, quick, ring_walks, table
+from nextitem.testing.logs import ids, quick, ring_walks, table
 from tests.serving.servers import ODD_IDS, saved, trained, with_odd_ids
 
 HISTORIES = [["i1", "i2"], ["i7"], ["i30", "NEW", "i31", "i5"]]

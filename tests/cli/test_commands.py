@@ -10,11 +10,11 @@ import pytest
 import nextitem
 from nextitem.cli import COMMANDS, main
 from nextitem.data import shop
-from tests.logs import ids, ring_items, ring_walks, table
+from nextitem.testing.logs import ids, ring_items, ring_walks, table
 
 
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
+def run(capsys, tmp_path, tmp_path_factory, monkeypatch):
     def run(line, code=0):
         with pytest.raises(SystemExit) as stop:
             main(line.split())
@@ -23,6 +23,8 @@ def run(capsys, tmp_path, monkeypatch):
         return output.err if code else json.loads(output.out) if "--json" in line else output.out
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NEXTITEM_PLUGINS", "")
+    monkeypatch.setenv("NEXTITEM_CACHE", str(tmp_path_factory.mktemp("cache")))
     ring_walks().write_csv("log.csv")
     ring_items().write_parquet("items.parquet")
     return run
@@ -43,6 +45,23 @@ def test_evaluate_prints_what_python_computes(run):
     results = run("evaluate log.csv --model markov --model popular -k 5 --json")["results"]
     assert results == nextitem.evaluate("log.csv", ["markov", "popular"], k=5).table.to_dicts()
     assert f"{results[0]['value']:.4f} ±" in run("evaluate log.csv --model markov -k 5")
+
+
+def test_evaluate_writes_reports_and_reads_a_log_as_a_saved_model_did(run, tmp_path):
+    events = ring_walks().rename({"item": "thing"})
+    events.head(900).write_csv("old.csv"), events.write_csv("all.csv")
+    run("train old.csv --item thing --out m.nextitem --model markov")
+    printed = run("evaluate all.csv --model m.nextitem --model popular --report r.json --report r.md")
+    assert "Protocol newer" in printed and "against m.nextitem" in (tmp_path / "r.md").read_text("utf-8")
+    assert json.loads((tmp_path / "r.json").read_text())["windows"][0]["train_events"] == 900
+
+
+def test_tune_writes_what_train_and_evaluate_read(run):
+    found = run("tune log.csv --model markov --out best.json --trials 3 --set window=2 --search reach=[1,2] --json")
+    trained = run("train log.csv --settings best.json --set decay=0.3 --out m.nextitem --json")
+    assert trained["model"] == "markov" and trained["settings"].items() >= (found["settings"] | {"decay": 0.3}).items()
+    assert run("evaluate log.csv --model best.json --json")["models"][0]["settings"]["window"] == 2
+    assert "is for markov" in run("train log.csv --settings best.json --model auto --out m.nextitem", code=2)
 
 
 def test_update_takes_in_events_and_forgets(run):
@@ -81,6 +100,13 @@ def test_the_demo_names_products(run, monkeypatch):
         ("train log.csv --out nowhere/m.nextitem", "does not exist"),
         ("recommend log.csv i1", "damaged"),
         ("recommend m.nextitem i1 -k 0", "k is 0"),
+        ("evaluate log.csv --report log.csv", "one of the inputs"),
+        ("evaluate log.csv --report r.pdf", ".html"),
+        ("tune log.csv --model popular --out best.json", "left to search"),
+        ("tune log.csv --out best.json --metric auc", "ndcg@10"),
+        ("tune log.csv --out best.json --search dim=[0]", "dim=0"),
+        ("train log.csv --out m.nextitem --settings log.csv", "not JSON"),
+        ("train log.csv --out m.nextitem --plugin absent.txt", "not a Python file"),
         ("update m.nextitem", "new events"),
     ],
 )

@@ -14,7 +14,8 @@ from nextitem.cli import main
 from nextitem.models import MODELS
 from nextitem.serving import tracing
 from nextitem.serving.export import exported
-from tests.logs import ids, quick, random_sequences, ring_items, ring_walks
+from nextitem.testing.logs import ids, quick, ring_items, ring_walks
+from tests.logs import random_sequences
 from tests.serving.servers import listed, running, saved, trained
 
 # Tracing takes ten seconds or more a network. `pytest -m slow` exports the others.

@@ -6,7 +6,7 @@ import pytest
 
 from nextitem.cli import main
 from nextitem.serving.config import KEY_VARIABLE
-from tests.logs import ids
+from nextitem.testing.logs import ids
 from tests.serving.servers import running, saved, trained, wait_until
 
 

@@ -9,7 +9,7 @@ import nextitem
 from nextitem import InputError
 from nextitem.cli import main
 from nextitem.data.items import read_items
-from tests.logs import table
+from nextitem.testing.logs import table
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 TITLES = {"sofa": "Sofa", "drill": "Cordless drill", "apple": "Apples", "couch": "<b>Couch</b>", "blank": "<br>"}

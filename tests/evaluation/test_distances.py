@@ -5,7 +5,7 @@ import nextitem
 from nextitem import InputError
 from nextitem.data.sequences import Sequences
 from nextitem.evaluation.protocols import split
-from tests.logs import ids, quick_settings, ring_items, ring_walks
+from nextitem.testing.logs import ids, quick_settings, ring_items, ring_walks
 
 LOG = nextitem.read(ring_walks(80, by="user"))
 
@@ -33,13 +33,13 @@ def test_the_five_metrics_match_the_equations():
         rows.append([*accuracies, dis(top, top).mean(), dis(top, vectors[past]).mean()])
     found = [evaluation.value("markov", f"{name}@4") for name in ("accuracy", "acc_pre", "acc_de", "div", "difference")]
     assert found == pytest.approx(np.mean(rows, axis=0), abs=1e-5)
-    assert [outcome.model for outcome in evaluation.outcomes] == ["markov", "sdesr"]
+    assert [outcome.label for outcome in evaluation.outcomes] == ["markov", "sdesr"]
 
 
 def test_without_sdesr_the_tags_give_three_of_them():
     evaluation = nextitem.evaluate(LOG, ["markov", "random"], items=ring_items(), k=2, distances=True)
     metrics = {name.partition("@")[0] for name in evaluation.table["metric"]}
-    assert metrics == {"hit", "mrr", "ndcg", "coverage", "accuracy", "div", "difference"}
+    assert metrics == {"hit", "mrr", "ndcg", "coverage", "gini", "tail", "variety", "accuracy", "div", "difference"}
     assert evaluation.value("markov", "accuracy@2") > evaluation.value("random", "accuracy@2")
     with pytest.raises(InputError, match="--items"):
         nextitem.evaluate(LOG, "markov", distances=True)
@@ -49,5 +49,5 @@ def test_each_diversity_adds_a_row_for_the_models_with_vectors():
     settings = quick_settings("sasrec", epochs=1)
     evaluation = nextitem.evaluate(LOG, ["sasrec", "markov"], diversity=[0, 0.8], settings=settings, device="cpu")
     plain, none, much, _ = evaluation.outcomes
-    assert [none.model, much.model] == ["sasrec, diversity 0", "sasrec, diversity 0.8"]
+    assert [none.label, much.label] == ["sasrec, diversity 0", "sasrec, diversity 0.8"]
     assert plain.ranks.tolist() == none.ranks.tolist() != much.ranks.tolist()

@@ -7,7 +7,7 @@ from nextitem import InputError
 from nextitem.cli import main
 from nextitem.evaluation.protocols import sampled_candidates, split
 from nextitem.metrics import list_gains
-from tests.logs import ids, ring_items, ring_walks, table
+from nextitem.testing.logs import ids, ring_items, ring_walks, table
 
 LOG = nextitem.read(ring_walks(60, by="user", noise=0.4))
 
@@ -41,7 +41,7 @@ def test_cold_items_are_in_no_training_event_and_no_history():
 def test_a_model_that_reads_no_text_misses_every_cold_item():
     evaluation = nextitem.evaluate(LOG, "markov", protocol="cold-items", items=ring_items())
     assert evaluation.value("markov", "hit@10") == 0
-    assert evaluation.outcomes[0].unknown_targets == len(evaluation.sequences)
+    assert evaluation.outcomes[0].unknown_targets == len(evaluation.cases)
     with pytest.raises(InputError, match="--items"):
         nextitem.evaluate(LOG, "markov", protocol="cold-items")
 
@@ -61,7 +61,9 @@ def test_the_random_protocol_scores_one_list_a_user_against_the_hidden_items():
 
 def test_sampled_candidates_hold_all_of_a_lists_targets():
     part = split(LOG, "random")
-    for row, owner in zip(sampled_candidates(LOG, part, 7, 0), part.queries.owners, strict=True):
+    for row, owner in zip(
+        sampled_candidates(LOG, part, 7, 0, np.ones(len(LOG.item_ids), bool)), part.queries.owners, strict=True
+    ):
         others = set(row[row >= 0]) - set(LOG.sequences[owner])
         assert len(others) == 7 and set(row[row >= 0]) - others == set(part.cases.targets[part.cases.owners == owner])
 

@@ -10,9 +10,10 @@ from nextitem.models.auto.counts import Counts
 from nextitem.models.auto.features import ALL_FLOORS, COLUMNS
 from nextitem.models.auto.settings import AutoSettings
 from nextitem.models.auto.shortlist import Shortlister
+from nextitem.testing.logs import RING, ids, quick, ring_items, ring_walks
 from nextitem.training import auto
 from nextitem.training.assembly import gather
-from tests.logs import RING, ids, quick, random_sequences, ring_items, ring_walks
+from tests.logs import random_sequences
 
 
 @pytest.fixture(scope="module")

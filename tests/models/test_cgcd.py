@@ -9,7 +9,8 @@ import torch
 import nextitem
 from nextitem.models.cgcd.model import CGCD
 from nextitem.nn.independence import dependence
-from tests.logs import data_of, ring_walks
+from nextitem.testing.logs import ring_walks
+from tests.logs import data_of
 from tests.models.equations import HISTORIES, assert_same_with_gradients, at_random, first_step, rows_of
 from tests.nn.test_capsules import literal_route
 

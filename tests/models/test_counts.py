@@ -8,7 +8,8 @@ from nextitem.data.batch import Batch
 from nextitem.data.training_data import TrainingData
 from nextitem.models.counts.pairs import count_pairs
 from nextitem.models.counts.sessionknn import SessionKNN, SessionKNNSettings
-from tests.logs import ids, random_sequences, table
+from nextitem.testing.logs import ids, table
+from tests.logs import random_sequences
 
 
 def test_popular_counts_events():

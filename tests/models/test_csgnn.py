@@ -9,7 +9,8 @@ from torch.nn.functional import cross_entropy
 import nextitem
 from nextitem.models import csgnn
 from nextitem.models.csgnn import CSGNN
-from tests.logs import ring_walks, served
+from nextitem.testing.logs import ring_walks
+from tests.logs import served
 from tests.models.equations import HISTORIES, assert_matches, at_random, first_step, rows_of
 
 PAPER = {"recency": False, "null_attention": False}

@@ -10,8 +10,8 @@ from nextitem.data.batch import newest_rows
 from nextitem.data.sequences import Sequences
 from nextitem.data.training_data import Context
 from nextitem.models.dconvsa import DConvSA, DConvSASettings
+from nextitem.testing.logs import ids, quick, ring_walks, table
 from nextitem.training.loop import on_device
-from tests.logs import ids, quick, ring_walks, table
 
 HISTORIES, USERS = [[1, 2, 1, 3, 4], [5], [6, 6], [0, 7, 2]], [0, -1, 1, 0]
 

@@ -22,8 +22,9 @@ from nextitem.models import find
 from nextitem.models.rl_cngcn import text as text_module
 from nextitem.models.rl_cngcn.words import choose_vocabulary
 from nextitem.models.torch_scorer import TorchScorer
+from nextitem.testing.logs import RING, ids, quick, ring_items, ring_walks
 from nextitem.training.loop import on_device
-from tests.logs import RING, ids, quick, random_sequences, ring_items, ring_walks
+from tests.logs import random_sequences
 
 TEXTS = [
     "red soft wool hat red",

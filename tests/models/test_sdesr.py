@@ -19,8 +19,9 @@ from nextitem.models.sdesr.network import SDESR
 from nextitem.models.sdesr.settings import SDESRSettings
 from nextitem.models.sdesr.vectors import described
 from nextitem.models.torch_scorer import TorchScorer
+from nextitem.testing.logs import RING, ids, quick, ring_items, ring_walks, table
 from nextitem.training.loop import on_device
-from tests.logs import RING, ids, quick, random_sequences, ring_items, ring_walks, table
+from tests.logs import random_sequences
 
 UNTIMED = random_sequences(0, count=40, items=RING, longest=12)
 TIMED = replace(UNTIMED, times=np.random.default_rng(0).lognormal(22, 2, len(UNTIMED.items)).astype(np.int64).cumsum())

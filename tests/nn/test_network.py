@@ -12,9 +12,11 @@ from nextitem.models.dconvsa import DConvSA, DConvSASettings
 from nextitem.models.onnx_scorer import OnnxScorer
 from nextitem.models.torch_scorer import TorchScorer
 from nextitem.nn.dropout import Dropout
+from nextitem.nn.sampling import commonest_neighbours
 from nextitem.serving.tracing import traced
+from nextitem.testing.logs import ids, quick, ring_walks
 from nextitem.training.loop import on_device
-from tests.logs import ids, quick, random_sequences, ring_walks, served
+from tests.logs import random_sequences, served
 
 DATA = TrainingData(replace(random_sequences(0, count=30), users=np.arange(30, dtype=np.int32) % 4), 12, users=4)
 
@@ -38,6 +40,34 @@ def test_the_training_loss_is_the_cross_entropy_of_the_served_scores(extras):
     network = network_with(loss="softmax", **extras)
     step = step_of(network)
     torch.testing.assert_close(network.loss(step), cross_entropy(served(network, step.rows), step.targets))
+
+
+@pytest.mark.parametrize("repeat_head", [False, True])
+def test_hard_negatives_change_nothing_where_every_item_is_drawn(repeat_head):
+    network = network_with(loss="sampled", negatives=12, hard_negatives=11, repeat_head=repeat_head)
+    step = step_of(network)
+    assert not network.sampler.is_neighbour.all()
+    torch.testing.assert_close(network.loss(step), cross_entropy(served(network, step.rows), step.targets))
+
+
+def test_hard_negatives_always_compete_and_are_not_corrected(monkeypatch):
+    network = network_with(loss="sampled", negatives=3, hard_negatives=4)
+    step, drawn, sampler = step_of(network), network.sampler.shared(), network.sampler
+    monkeypatch.setattr(sampler, "shared", lambda: drawn)
+    losses = []
+    for scores, end, target in zip(served(network, step.rows), step.rows.ends, step.targets.tolist(), strict=True):
+        hard = set(sampler.neighbours[step.rows.items.flatten()[end]].tolist())
+        logits = {
+            item: scores[item] + (0 if item in hard else sampler.corrections[item])
+            for item in {target, *hard, *drawn[0].tolist()}
+        }
+        losses.append(torch.stack([*logits.values()]).logsumexp(0) - logits[target])
+    torch.testing.assert_close(network.loss(step), torch.stack(losses).mean())
+
+
+def test_an_items_neighbours_are_itself_then_what_follows_it_most():
+    sequences = Sequences.from_lists([[0, 1, 2], [0, 1], [3, 0, 0], [4]])
+    assert commonest_neighbours(sequences, 5, 3).tolist() == [[0, 1, 3], [1, 0, 2], [2, 1, 0], [3, 0, -1], [4, -1, -1]]
 
 
 def test_a_prediction_in_training_sees_only_its_own_past():

@@ -14,7 +14,7 @@ from starlette.testclient import TestClient
 
 from nextitem.serving.app import create_app
 from nextitem.serving.config import KEY_VARIABLE, Config
-from tests.logs import quick, table
+from nextitem.testing.logs import quick, table
 
 ODD_IDS = ["007", "7", "0", "NA", "[PAD]", "é/1", "9007199254740993"]
 

@@ -9,7 +9,7 @@ import pytest
 from nextitem import storage
 from nextitem.errors import InputError
 from nextitem.serving.availability import read_available
-from tests.logs import ids, quick, table
+from nextitem.testing.logs import ids, quick, table
 from tests.serving.servers import client_of, listed, look, metric, saved, trained, with_odd_ids
 
 

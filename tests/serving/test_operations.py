@@ -7,7 +7,7 @@ import pytest
 from nextitem.cli import main
 from nextitem.data.sequences import Sequences
 from nextitem.serving import schemas
-from tests.logs import ids, quick, ring_walks
+from nextitem.testing.logs import ids, quick, ring_walks
 from tests.serving.servers import ODD_IDS, client_of, listed, metric, saved, trained, with_large_integers, with_odd_ids
 
 PREFIXES = [["i3"], ["i3", "i4"], ["i9", "i9", "i20"], [f"i{item}" for item in range(12)]]

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.logs import quick
+from nextitem.testing.logs import quick
 from tests.serving.servers import running, saved
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")

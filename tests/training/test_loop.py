@@ -7,11 +7,11 @@ from nextitem import InputError, ModelError
 from nextitem.models import MODELS
 from nextitem.nn.tables import Table
 from nextitem.storage import checksum
+from nextitem.testing.logs import ids, quick, quick_settings, ring_items, ring_walks, table
 from nextitem.training import loop
 from nextitem.training.holdout import Holdout
 from nextitem.training.optimizer import Optimizer, RowUpdates
 from nextitem.training.run import deadline_after
-from tests.logs import ids, quick, quick_settings, ring_items, ring_walks, table
 
 
 def test_row_updates_match_a_dense_version():

@@ -5,8 +5,8 @@ import pytest
 import nextitem
 from nextitem import InputError, WorseModelError
 from nextitem.data import training_data
+from nextitem.testing.logs import ids, quick, ring_walks, table
 from nextitem.training import networks, updating
-from tests.logs import ids, quick, ring_walks, table
 
 HOUR = 3600
 

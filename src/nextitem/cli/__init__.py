@@ -14,10 +14,12 @@ from nextitem.cli.export import export
 from nextitem.cli.inspect import inspect
 from nextitem.cli.models import models
 from nextitem.cli.output import printable
+from nextitem.cli.plugins import with_plugins
 from nextitem.cli.recommend import recommend
 from nextitem.cli.serve import serve
 from nextitem.cli.similar import similar
 from nextitem.cli.train import train
+from nextitem.cli.tune import tune
 from nextitem.cli.update import update
 from nextitem.errors import InputError, ModelError
 
@@ -35,6 +37,7 @@ COMMANDS: list[Callable[..., None]] = [
     recommend,
     similar,
     evaluate,
+    tune,
     update,
     serve,
     export,
@@ -42,7 +45,7 @@ COMMANDS: list[Callable[..., None]] = [
     datasets,
 ]
 for command in COMMANDS:
-    app.command()(command)
+    app.command()(command if command in (inspect, datasets) else with_plugins(command))
 
 
 class _Notes(logging.Handler):

@@ -30,6 +30,12 @@ TimeBudget = Annotated[
     str | None, typer.Option("--time-budget", help="Fit training into this time, such as 90s or 2m.")
 ]
 Device = Annotated[str | None, typer.Option("--device", help="cpu or cuda. Default: cuda when present.")]
+Protocol = Annotated[
+    str | None,
+    typer.Option(help="time, given, leave-one-out, cold-items, random, new-users or newer. Default: by the log."),
+]
+TestShare = Annotated[float | None, typer.Option(help="Share that is tested on. Default: by the protocol.")]
+Negatives = Annotated[int | None, typer.Option(help="Rank among this many sampled items, not all.")]
 ExcludeSeen = Annotated[
     Seen | None,
     typer.Option("--exclude-seen", help="Leave out the history's items, or only its last. Default: as the log shows."),
@@ -51,12 +57,12 @@ def seen_rule(choice: Seen | None) -> bool | Literal["last"] | None:
     return "last" if choice is Seen.last else choice is Seen.yes
 
 
-def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
+def parse_settings(pairs: list[str] | None, option: str = "--set") -> dict[str, Any]:
     settings = {}
     for pair in pairs or []:
         name, equals, value = (part.strip() for part in pair.partition("="))
         if not equals:
-            raise InputError(f"--set {pair} has no value. Write it as {name}=VALUE.")
+            raise InputError(f"{option} {pair} has no value. Write it as {name}=VALUE.")
         try:
             settings[name] = json.loads(value)
         except ValueError:

@@ -72,21 +72,21 @@ _READ_ITEMS_KEYWORDS = {
 
 def with_reading_options(command: Command) -> Command:
     """Put the options of `read` in place of a command's `reading` parameter, which gets those that were given."""
-    return _with_options(command, "reading", _READ_KEYWORDS)
+    return with_options(command, "reading", _READ_KEYWORDS)
 
 
 def with_history_options(command: Command) -> Command:
     """Likewise, less those that only training needs, and `--user`, which such a command has already."""
     kept = {name: one for name, one in _READ_KEYWORDS.items() if name not in ("user", "split", "test", "predict")}
-    return _with_options(command, "reading", kept)
+    return with_options(command, "reading", kept)
 
 
 def with_item_options(command: Command) -> Command:
     """Likewise for the options of `read_items`, and the parameter `item_reading`."""
-    return _with_options(command, "item_reading", _READ_ITEMS_KEYWORDS)
+    return with_options(command, "item_reading", _READ_ITEMS_KEYWORDS)
 
 
-def _with_options(command: Command, bundle: str, options: Mapping[str, Any]) -> Command:
+def with_options(command: Command, bundle: str, options: Mapping[str, Any]) -> Command:
     @functools.wraps(command)
     def bundled(*args: Any, **keywords: Any) -> None:
         values = {name: keywords.pop(f"{bundle}_{name}", None) for name in options}

@@ -23,10 +23,13 @@ def train(
     reading: dict[str, Any],
     item_reading: dict[str, Any],
     out: Annotated[Path, typer.Option("--out", help="The model file to write.")],
-    model: Annotated[str, typer.Option("--model", help="`nextitem models` lists them.")] = DEFAULT_MODEL,
+    model: Annotated[str | None, typer.Option("--model", help="`nextitem models` lists them. Default: auto.")] = None,
     items: options.Items = None,
     preset: options.Preset = None,
     sets: options.Sets = None,
+    settings_file: Annotated[
+        Path | None, typer.Option("--settings", help="A model and its settings, as `nextitem tune` writes them.")
+    ] = None,
     seed: options.Seed = 0,
     time_budget: options.TimeBudget = None,
     device: options.Device = None,
@@ -39,11 +42,15 @@ def train(
     from dataclasses import asdict
 
     import nextitem
+    from nextitem.settings import Choice
     from nextitem.storage import check_replaceable
 
     started = time.monotonic()
-    find(model)
-    settings = options.parse_settings(sets)
+    settings: dict[str, Any] = {}
+    if settings_file is not None:
+        model, preset, settings = Choice.read(settings_file).applied(model, preset)
+    find(model or DEFAULT_MODEL)
+    settings |= options.parse_settings(sets)
     check_replaceable(out, "model")
     events = nextitem.read(log, **reading)
     print_reading(events)

@@ -62,6 +62,20 @@ def merge(stored: Log, new: Log, complete_since: int | None = None) -> Merged:
     return Merged(Log(sequences, item_ids, firsts["name"], user_ids, stored.by_user), events["new"].to_numpy())
 
 
+def is_newer(stored: Log, new: Log) -> np.ndarray:
+    """[events] of the new log: later than every stored one, or without times, past where they retrace stored ones."""
+    before, after = stored.sequences, new.sequences
+    if before.times is not None and after.times is not None:
+        return after.times[after.history_ends()] > before.times.max(initial=np.iinfo(np.int64).min)
+    item_ids = stored.item_ids.extended(new.item_ids)
+    old = _events(Sequences(before.items, before.offsets), stored.sequence_ids, 0)
+    renumbered = Sequences(item_ids.indices(new.item_ids.as_list)[after.items], after.offsets)
+    added = _events(renumbered, new.sequence_ids, 0).with_row_index("event")
+    newer = np.zeros(len(new), bool)
+    newer[_past_overlap(old, added)["event"].to_numpy()] = True
+    return newer
+
+
 def _events(sequences: Sequences, names: pl.Series, first_number: int) -> pl.DataFrame:
     owners, count = sequences.owners, len(sequences.items)
     return pl.DataFrame(

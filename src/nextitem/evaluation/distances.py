@@ -12,7 +12,7 @@ from nextitem.data.log import Log
 from nextitem.data.sequences import offsets_of
 from nextitem.errors import InputError
 from nextitem.evaluation.protocols import Split
-from nextitem.metrics import Estimate, estimate
+from nextitem.metrics import estimate
 from nextitem.recommender import Recommender
 
 REFERENCE_MODEL = "sdesr"
@@ -58,10 +58,8 @@ class Space:
         """[first, second] scaled to 0..1. A preference or a demand may lie further out than any item: that counts 1."""
         return (_squared(first, second) / self.diameter).clip(0, 1)
 
-    def measure(
-        self, log: Log, part: Split, lists: np.ndarray, list_ids: Ids, ks: list[int]
-    ) -> dict[int, dict[str, Estimate]]:
-        """By k and name, for a split's lists, which are in the indices of `list_ids`."""
+    def measure(self, log: Log, part: Split, lists: np.ndarray, list_ids: Ids, ks: list[int]) -> dict[str, list[float]]:
+        """Estimates by names such as div@10, for a split's lists, which are in the indices of `list_ids`."""
         item_of = self.ids.indices(log.item_ids.as_list)
         queries, targets = part.queries.translate(item_of, None), item_of[part.cases.targets]
         lists = np.append(self.ids.indices(list_ids.as_list), UNKNOWN)[lists]
@@ -77,9 +75,9 @@ class Space:
             for k in ks:
                 figures[k].append(self._figures(self._known(lists[row, :k]), wanted, past, interests))
         return {
-            k: {name: estimate(np.array([one[name] for one in own]), queries.owners[rows]) for name in own[0]}
+            f"{name}@{k}": list(estimate(np.array([one[name] for one in own]), queries.owners[rows]))
             for k, own in figures.items()
-            if own
+            for name in (own[0] if own else ())
         }
 
     def _figures(

@@ -1,10 +1,14 @@
 """The registry of models. A model's module is imported when it is first asked for."""
 
+import re
+from collections.abc import Callable
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from nextitem.errors import InputError, suggest
+from nextitem.models import plugins
 
+Kind = TypeVar("Kind", bound=type)
 DEFAULT_MODEL = "auto"
 BASELINES = ("popular", "repeat", "markov", "sessionknn")
 
@@ -39,13 +43,36 @@ MODELS = {
     "itemknn": Entry("counts.itemknn:ItemKNN", "Items that occur near the latest items, by cosine"),
     "sessionknn": Entry("counts.sessionknn:SessionKNN", "What similar recent sessions held (STAN)"),
 }
+COUNT_BASELINES = [name for name, entry in MODELS.items() if entry.home.startswith("counts.")]
 
 
 def find(name: str) -> Any:
     """The class of a model: a `Network`, or a `Scorer` that can be restored."""
-    if name not in MODELS:
-        raise InputError(f"Unknown model {name!r}. {suggest(str(name), MODELS)}")
-    return import_model(MODELS[name].home)
+    if name in MODELS:
+        return import_model(MODELS[name].home)
+    if name not in (known := registered()):
+        raise InputError(
+            f"Unknown model {name!r}. {suggest(str(name), known)} For a model of your own, name its file with "
+            "--plugin, or import it first."
+        )
+    return plugins.find(name)
+
+
+def registered() -> dict[str, str]:
+    """Every model's name and summary."""
+    return {name: entry.summary for name, entry in MODELS.items()} | plugins.summaries(MODELS)
+
+
+def register(name: str) -> Callable[[Kind], Kind]:
+    """Decorates a `Network` or a `CountModel`, which then works wherever a model is named."""
+    if not re.fullmatch(r"[\w-]+", name) or name in MODELS:
+        raise InputError(f"A model cannot be called {name!r}. Use letters, digits and hyphens, and no built-in name.")
+
+    def add(kind: Kind) -> Kind:
+        plugins.REGISTERED[name] = kind
+        return kind
+
+    return add
 
 
 def import_model(home: str) -> Any:

@@ -17,10 +17,17 @@ from nextitem.nn.attention import causal_bias
 from nextitem.nn.losses import Rivals, own_columns
 from nextitem.nn.network import Encoded, Network, unit
 from nextitem.nn.tables import Table
-from nextitem.settings import NetworkSettings, Statistics
+from nextitem.settings import NetworkSettings, Search, Statistics, Times
 
 
 class BPRSettings(NetworkSettings):
+    search: ClassVar[Search] = {
+        "learning_rate": Times(0.3, 3),
+        "epochs": Times(0.5, 2),
+        "dim": [64, 128, 256],
+        "l2": Times(0.2, 4),
+    }
+
     repeat_head: Literal[False] = Field(False, description="Not in this model, which reads a history as a set")
     decay: float = Field(1.0, gt=0, le=1, description="Weight of a history's event, as a share of the next one's")
     l2: float = Field(0.0, ge=0, description="Penalty on the squared length of each example's vectors")

@@ -26,7 +26,7 @@ from nextitem.nn.spans import (
     span_sums,
     spread,
 )
-from nextitem.settings import Statistics
+from nextitem.settings import Between, Search, Statistics
 
 # Slots × candidates held at once while scoring: few enough to stay in a CPU's cache.
 _TILE = {"cpu": 1 << 18, "cuda": 1 << 25}
@@ -34,6 +34,14 @@ _EXPORTED_TILES = 8
 
 
 class CSGNNSettings(SessionSettings):
+    search: ClassVar[Search] = {
+        **SessionSettings.search,
+        "layers": [1, 2, 3],
+        "undirected_share": Between(0, 1),
+        "edge_sharpening": Between(0, 2),
+        "self_weight": Between(0, 3),
+    }
+
     presets: ClassVar = {"paper": SESSION_PAPER | {"recency": False, "null_attention": False, "identity_start": False}}
 
     structure: Literal["series", "parallel", "undirected", "directed"] = Field(
@@ -57,6 +65,8 @@ class CSGNNSettings(SessionSettings):
 
 
 class TAGNNSettings(CSGNNSettings):
+    search: ClassVar = SessionSettings.search
+
     @classmethod
     def suited_to(cls, log: Statistics) -> dict[str, Any]:
         return super().suited_to(log) | {"structure": "directed", "directed_attention": False}
@@ -148,10 +158,8 @@ class CSGNN(SessionNetwork):
         logits = super().own_logits(encoded, rows, vectors)
         if self.target is None:
             return logits
-        keys, values = (
-            (spread(own.flatten(1), rows).unflatten(2, own.shape[1:]) * encoded.states[:, :, None]).sum(3)
-            for own in self._projected(vectors)
-        )
+        candidates = spread(vectors.flatten(1), rows).view(-1, *vectors.shape[1:])  # [slots, n, dim]
+        keys, values = (self.target(encoded.states).view(len(candidates), 2, -1) @ candidates.mT).unbind(1)
         return logits + candidate_attention(keys, values, rows, self.null)
 
     def log_partition(self, encoded: Encoded, step: Step[Tensor], rivals: Rivals, rest: Tensor) -> Tensor:

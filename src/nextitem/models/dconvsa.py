@@ -19,6 +19,8 @@ from nextitem.settings import PLAIN_TRAINING, AttentionSettings, Statistics
 
 
 class DConvSASettings(AttentionSettings):
+    search: ClassVar = {**AttentionSettings.search, "taps": [2, 3, 4, 5], "user": [False, True]}
+
     presets: ClassVar = {
         "paper": PLAIN_TRAINING
         | {"dim": 64, "layers": 2, "loss": "bce", "negatives": 4, "weight_decay": 1e-6, "epochs": 200, "patience": 4}

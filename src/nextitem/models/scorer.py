@@ -9,7 +9,7 @@ import numpy as np
 from nextitem.data.batch import Batch
 from nextitem.data.training_data import Context
 from nextitem.errors import needing
-from nextitem.models import MODELS, find, import_model
+from nextitem.models import find, import_model
 
 ONNX_GRAPH = "onnx_graph"  # the part of a network's state that marks it as exported
 _EXPORT_FIRST = "Install it, or run `nextitem export` where it is installed and use the exported file."
@@ -51,16 +51,17 @@ def restore(model: str, settings: Mapping[str, Any], context: Context, state: di
         kind = find(model)
     if issubclass(kind, Scorer):
         return kind.restore(kind.Settings(**settings), context, state)
-    return restore_network(MODELS[model].home, kind.Settings(**settings), context, state)
+    return restore_network(kind, kind.Settings(**settings), context, state)
 
 
-def restore_network(home: str, settings: Any, context: Context, state: dict[str, np.ndarray]) -> Scorer:
+def restore_network(kind: Any, settings: Any, context: Context, state: dict[str, np.ndarray]) -> Scorer:
+    """`kind` is the class, or its home, which an exported network never imports."""
     if ONNX_GRAPH in state:
         return _restore_exported(state)
     with needing(_EXPORT_FIRST):
         from nextitem.models.torch_scorer import TorchScorer
 
-    return TorchScorer.restore(import_model(home), settings, context, state)
+    return TorchScorer.restore(import_model(kind) if isinstance(kind, str) else kind, settings, context, state)
 
 
 def _restore_exported(state: dict[str, np.ndarray]) -> Scorer:

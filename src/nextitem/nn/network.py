@@ -10,11 +10,11 @@ from torch.nn.functional import softplus
 from nextitem.data.batch import Rows
 from nextitem.data.stream import NextItemStream, Step, Stream
 from nextitem.data.training_data import Context, TrainingData
-from nextitem.nn.attention import looking_back
+from nextitem.nn.attention import NEVER, looking_back
 from nextitem.nn.dropout import Dropout
 from nextitem.nn.losses import Rivals, log_partition, own_columns, product_type
 from nextitem.nn.repeat import RepeatHead
-from nextitem.nn.sampling import Sampler
+from nextitem.nn.sampling import Sampler, commonest_neighbours
 from nextitem.nn.tables import Table
 from nextitem.settings import NetworkSettings
 
@@ -61,7 +61,9 @@ class Network(nn.Module):
     def prepare(self, data: TrainingData) -> None:
         """Takes counts and graphs from the events that training is about to use."""
         self.counts = torch.tensor(data.counts, device=self.counts.device)
-        self.sampler = Sampler(self.counts, self.settings.negatives if self.settings.loss == "sampled" else data.items)
+        is_sampled, hard = self.settings.loss == "sampled", self.settings.hard_negatives
+        neighbours = commonest_neighbours(data.sequences, data.items, hard) if is_sampled and hard else None
+        self.sampler = Sampler(self.counts, self.settings.negatives if is_sampled else data.items, neighbours)
 
     @torch.no_grad()
     def grown(self, data: TrainingData) -> Self:
@@ -112,23 +114,34 @@ class Network(nn.Module):
 
     def softmax_loss(self, encoded: Encoded, step: Step[Tensor]) -> Tensor:
         negatives, corrections = self.sampler.shared()
-        own = own_columns(negatives, step.targets)
+        candidates = self.own_candidates(step)
+        own = own_columns(negatives, candidates)
         if self.settings.skip_seen:
             row, _, inside = looking_back(step.rows)
             seen = torch.where(inside, own_columns(negatives, step.rows.items).index_select(0, row), len(negatives))
-            own = torch.cat([own[:, None], seen], 1)
+            own = torch.cat([own, seen], 1)
         rivals = Rivals(self.scored(negatives), corrections, own)
-        logits = self.own_logits(encoded, step.rows, self.scored(step.targets)[:, None])[:, 0]
+        of_candidates = self.own_logits(encoded, step.rows, self.scored(candidates))
         # The target is corrected as its rivals are: only then is the best fit that of the full softmax.
-        correction = self.sampler.corrections[step.targets]
+        correction, is_target = self.sampler.corrections[step.targets], candidates[:, 1:] == step.targets[:, None]
+        correction = correction * ~is_target.any(1) if self.sampler.has_neighbours else correction
         if self.repeat_head is None:
-            right = rest = logits + correction
+            right = rest = of_candidates[:, 0] + correction
         else:
             repeats = self.repeat_head(encoded.queries, encoded.states, step.rows)
-            is_target = (repeats.items == step.targets[:, None]) & (repeats.odds > 0)
-            logits = logits + correction * ~is_target.any(1)  # the history's items always compete
-            right, rest = torch.logaddexp(logits, repeats.logit(is_target)), torch.logaddexp(logits, repeats.logit())
+            is_repeat = (repeats.items == step.targets[:, None]) & (repeats.odds > 0)
+            logits = of_candidates[:, 0] + correction * ~is_repeat.any(1)  # the history's items always compete
+            right, rest = torch.logaddexp(logits, repeats.logit(is_repeat)), torch.logaddexp(logits, repeats.logit())
+        if self.sampler.has_neighbours:
+            is_rival = ~is_target & self.sampler.is_neighbour[step.rows.items.view(-1)[step.rows.ends]]
+            rest = torch.cat([rest[:, None], torch.where(is_rival, of_candidates[:, 1:], NEVER)], 1).logsumexp(1)
         return self.log_partition(encoded, step, rivals, rest) - step.weights @ right
+
+    def own_candidates(self, step: Step[Tensor]) -> Tensor:
+        """[predictions, 1 + hard_negatives] each target, then the rivals that it meets whatever is sampled."""
+        if not self.sampler.has_neighbours:
+            return step.targets[:, None]
+        return torch.cat([step.targets[:, None], self.sampler.neighbours[step.rows.items.view(-1)[step.rows.ends]]], 1)
 
     def pairwise_loss(self, encoded: Encoded, step: Step[Tensor]) -> Tensor:
         negatives, is_unseen = self.sampler.unseen(step.rows, step.targets, self.settings.negatives)

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from nextitem import storage
+from nextitem.data.spreadsheet import write_csv
 from nextitem.errors import InputError
 from nextitem.parallel import in_parallel
 from nextitem.progress import note
@@ -18,7 +19,6 @@ from nextitem.recommender import Query, Recommender
 FORMATS = (".parquet", ".csv", ".jsonl")
 _RESULTS_AT_ONCE = 5_000
 _ROWS_IN_A_PIECE = 200_000
-_FORMULA, _NUMBER = r"^\s*[=+\-@]|^[\t\r]", r"^[+-]?\d+(\.\d+)?$"
 
 
 @dataclass
@@ -102,11 +102,5 @@ def _sink(lists: pl.LazyFrame, path: Path, suffix: str) -> None:
         return lists.sink_parquet(path)
     if suffix == ".jsonl":
         return lists.sink_ndjson(path)
-    texts = [pl.col(name) for name, dtype in lists.collect_schema().items() if dtype == pl.String]
-    marks = [text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER) for text in texts]
-    if marks and lists.select(pl.any_horizontal(marks).any()).collect(engine="streaming").item():
+    if write_csv(lists, path):
         note("Ids that a spreadsheet would run as formulas have a ' in front. Parquet and JSONL keep them as they are.")
-    shielded = (
-        pl.when(mark).then(text.str.replace("^", "'")).otherwise(text) for text, mark in zip(texts, marks, strict=True)
-    )
-    lists.with_columns(shielded).sink_csv(path)

@@ -1,7 +1,6 @@
 """From a log to a recommender."""
 
-import numbers
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
@@ -10,9 +9,10 @@ from typing import Any
 from nextitem import storage
 from nextitem.data.reading import read
 from nextitem.data.statistics import describe
-from nextitem.errors import InputError
+from nextitem.errors import InputError, checked_count
 from nextitem.models import DEFAULT_MODEL, find
 from nextitem.recommender import Info, Recommender
+from nextitem.settings import Choice
 from nextitem.training.assembly import REPORTED_K, assemble, gather, quality_report
 from nextitem.training.holdout import Holdout
 from nextitem.training.recipes import Fitted, fit
@@ -21,25 +21,30 @@ from nextitem.training.run import Run, deadline_after
 
 def train(
     log: Any,
-    model: str = DEFAULT_MODEL,
+    model: str | None = None,
     *,
     items: Any = None,
     seed: int = 0,
     preset: str | None = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | str | PathLike[str] | None = None,
     time_budget: float | str | None = None,
     device: str | None = None,
     checkpoint: str | PathLike[str] | None = None,
+    watch: Callable[[int, float], None] | None = None,
 ) -> Recommender:
     """A model that has learnt from every event of `log`: a path, a Polars, pandas or Arrow table, or a `Log`.
 
     The newest events are held out to stop training and to measure it (`.info.held_out`), and are then taken in.
-    `items` is a table of titles, text and tags. `time_budget` is seconds, or text such as "2m". An interrupted call
-    resumes from `checkpoint`, a file that is removed once training ends.
+    `items` is a table of titles, text and tags. `settings` is a dict, or a file that `tune` wrote, which also names
+    the model; the default is auto. `time_budget` is seconds, or text such as "2m". An interrupted call resumes from
+    `checkpoint`, a file that is removed once training ends. `watch` gets a network's epoch and held-out score each
+    time that it is measured.
     """
-    if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**63:
-        raise InputError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
-    run = Run(int(seed), device, deadline_after(time_budget), None if checkpoint is None else Path(checkpoint))
+    path = None if checkpoint is None else Path(checkpoint)
+    run = Run(checked_count(seed, "The seed", 0), device, deadline_after(time_budget), path, watch=watch)
+    if isinstance(settings, str | PathLike):
+        model, preset, settings = Choice.read(settings).applied(model, preset)
+    model = model or DEFAULT_MODEL
     kind = find(model)
     log = read(log)
     statistics = describe(log.sequences, log.by_user)
@@ -52,8 +57,8 @@ def train(
     catalogue, data, notes = gather(log, items, kind.reads_item_table)
     if run.checkpoint is not None:
         storage.check_replaceable(run.checkpoint, "checkpoint")
-        job = storage.from_json([model, chosen.model_dump(), run.seed, data.items, data.users, catalogue.titles])
-        run = replace(run, fingerprint=storage.checksum({"job": job, **log.sequences.arrays()}))
+        job = [model, chosen.model_dump(), run.seed, data.items, data.users, catalogue.titles]
+        run = replace(run, fingerprint=storage.fingerprint(job, log.sequences.arrays()))
 
     exclude_seen = not statistics.revisits
     holdout = Holdout.of(data, chosen.holdout, exclude_seen, run.seconds_left)

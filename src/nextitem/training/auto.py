@@ -54,7 +54,7 @@ def fit_auto(settings: AutoSettings, data: TrainingData, holdout: Holdout | None
     if not settings.ranker:
         return Fitted(final, earlier, network.curve)
 
-    fair_cases = _add_ranker(earlier, final, holdout, replace(run, checkpoint=None))
+    fair_cases = _add_ranker(earlier, final, holdout, replace(run, checkpoint=None, watch=None))
     cases = holdout.reported_cases(fair_cases)
     baseline, baseline_gains = _best_baseline(holdout, cases)
     lead = baseline_gains - _gains(holdout, earlier, cases)

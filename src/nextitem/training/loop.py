@@ -178,6 +178,8 @@ class Trainer:
         self._swap_in_mean()
         at.curve.append((at.epoch, score))
         note(f"{self.title}, epoch {at.epoch}: held-out NDCG@100 {score:.4f}")
+        if self.run.watch:
+            self.run.watch(at.epoch, score)
 
     def _swap_in_mean(self) -> None:
         for mean, weights in zip(self.mean, self.module.parameters(), strict=False):

@@ -3,6 +3,7 @@
 import math
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ class Run:
     deadline: float = math.inf  # on the monotonic clock
     checkpoint: Path | None = None
     fingerprint: str = ""  # of the events, settings and seed: a checkpoint resumes only the same job
+    watch: Callable[[int, float], None] | None = None  # gets each validation's epoch and score
 
     @property
     def seconds_left(self) -> float:

@@ -36,7 +36,7 @@ def update(
     """
     info = model.info
     new = log if isinstance(log, Log) else read(log, **info.reading["options"])
-    stored = Log(model.recent, model.catalogue.ids, model.recent_ids, model.users, info.by_user)
+    stored = model.stored
     if new.by_user != stored.by_user or (new.sequences.times is None) != (stored.sequences.times is None):
         raise InputError(
             f"The model learnt from the columns {info.reading['roles']}, and the new events have {new.reading.roles}. "

@@ -18,13 +18,16 @@ MAX_DOWNLOAD = 512 * 2**20  # the largest source is 23 MB
 _TIMEOUT = 60
 
 
+def cache_folder(given: Path | None = None) -> Path:
+    return Path(given or os.environ.get("NEXTITEM_CACHE") or platformdirs.user_cache_path("nextitem")).expanduser()
+
+
 def fetch(dataset: Dataset, cache: Path | None = None, mirror: str | None = None) -> Path:
     """The folder that holds the set's `events.parquet`, downloaded and checked unless it is there already.
 
     A mirror is a URL or a folder that holds the source files as `NAME/FILE`.
     """
-    root = Path(cache or os.environ.get("NEXTITEM_CACHE") or platformdirs.user_cache_path("nextitem")).expanduser()
-    folder = root / dataset.name
+    folder = cache_folder(cache) / dataset.name
     if (folder / "events.parquet").exists():
         return folder
     if mirror is not None and "://" not in mirror:

@@ -1,16 +1,18 @@
 """The settings of `auto`."""
 
-from typing import Any, Literal, get_args
+from typing import Any, ClassVar, Literal, get_args
 
 from pydantic import Field
 
 from nextitem.models.defaults import DENSE, causal_defaults
-from nextitem.settings import AttentionSettings, Statistics
+from nextitem.settings import AttentionSettings, Between, Statistics
 
 Signal = Literal["history", "pairs", "neighbours", "popularity", "content"]
 
 
 class AutoSettings(AttentionSettings):
+    search: ClassVar = {**AttentionSettings.search, "layers": [1, 2], "taps": [0, 3], "emphasis": Between(1, 4)}
+
     taps: int = Field(0, ge=0, le=64, description="Width of a dynamic convolution beside the attention; 0: none")
     ranker: bool = Field(True, description="Reorder the network's shortlist with the ranker")
     shortlist: int = Field(128, ge=8, le=2048, description="Items that the ranker reorders")

@@ -91,7 +91,7 @@ class CGCD(Network):
         settings, rows, counts = self.settings, step.rows, self.transitions.counts
         if settings.hide_own_edges:
             counts = self.transitions.counts_without(rows.items.view(-1)[rows.ends], step.targets)
-        items = torch.cat([rows.items.view(-1), step.targets]).unique()
+        items = torch.cat([rows.items.view(-1), self.own_candidates(step).view(-1)]).unique()
         self.in_step = StepItems(counts, items, self._convolve(items, counts, settings.neighbours))
         try:
             loss = super().loss(step)

@@ -6,10 +6,12 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from nextitem.models.sessions import SESSION_PAPER, session_defaults
-from nextitem.settings import AttentionSettings, Statistics
+from nextitem.settings import AttentionSettings, Statistics, Times
 
 
 class CGCDSettings(AttentionSettings):
+    search: ClassVar = {**AttentionSettings.search, "factors": [2, 4, 8], "independence": Times(0.1, 10)}
+
     presets: ClassVar = {
         "paper": SESSION_PAPER
         | {"factors": 4, "heads": 4, "neighbours": 0, "independence_sample": 0, "binary_terms": True}

@@ -1,14 +1,19 @@
 """Item neighbours: how often two items occur near each other, in either order, over how common they are."""
 
+from typing import ClassVar
+
 import numpy as np
 from pydantic import Field
 
 from nextitem.data.training_data import TrainingData
 from nextitem.models.counts.pairs import PairModel, Pairs, PairSettings, count_pairs
+from nextitem.settings import Between, Times
 from nextitem.storage import Arrays
 
 
 class ItemKNNSettings(PairSettings):
+    search: ClassVar = {**PairSettings.search, "damping": Between(0, 0.7), "shrinkage": Times(0.1, 10)}
+
     damping: float = Field(0.3, ge=0, le=1, description="Power of a partner's count that divides; 0.5 is the cosine")
     shrinkage: float = Field(20.0, ge=0, description="Added to each count, so that rare items do not win by chance")
 

@@ -1,6 +1,7 @@
 """K furthest neighbours: the items that the least similar visitors did not take."""
 
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -8,10 +9,12 @@ from scipy import sparse
 
 from nextitem.data.sequences import Sequences
 from nextitem.models.counts.model import CountModel
-from nextitem.settings import Settings
+from nextitem.settings import Settings, Times
 
 
 class KFNSettings(Settings):
+    search: ClassVar = {"neighbours": Times(0.2, 10)}
+
     neighbours: int = Field(50, ge=1, description="Least similar sequences, of those that share an item")
 
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -12,7 +12,7 @@ from nextitem.data.training_data import TrainingData
 from nextitem.jit import kernel
 from nextitem.models.counts.model import CountModel
 from nextitem.models.counts.occurrences import Occurrences
-from nextitem.settings import Settings
+from nextitem.settings import Between, Search, Settings, Times
 
 
 class Pairs(NamedTuple):
@@ -94,6 +94,8 @@ def _count(
 
 
 class PairSettings(Settings):
+    search: ClassVar[Search] = {"reach": Times(0.1, 4), "neighbours": Times(0.25, 4), "decay": Between(0, 1)}
+
     reach: int = Field(10, ge=1, le=1000, description="Most events between two items that are counted as a pair")
     neighbours: int = Field(200, ge=1, description="Partners kept for each item")
     window: int = Field(20, ge=1, description="Newest events of a history that count")

@@ -1,7 +1,7 @@
 """STAN (Garg et al., 2019): neighbouring sessions vote, more so when recent, and for items near the shared one."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -11,10 +11,17 @@ from nextitem.jit import kernel
 from nextitem.models.counts.model import CountModel
 from nextitem.models.counts.neighbours import Found, Search, find_neighbours, room_for
 from nextitem.models.counts.occurrences import Occurrences
-from nextitem.settings import Settings, Statistics
+from nextitem.settings import Between, Settings, Statistics, Times
 
 
 class SessionKNNSettings(Settings):
+    search: ClassVar = {
+        "decay": Between(0.2, 1),
+        "neighbours": Times(0.2, 4),
+        "recency": Between(0, 6),
+        "fade": Between(0.4, 1),
+    }
+
     window: int = Field(20, ge=1, le=1000, description="Newest events of a history that count")
     decay: float = Field(0.6, ge=0, le=1, description="Weight of a history's event, as a share of the next one's")
     sample: int = Field(1000, ge=1, description="Newest occurrences looked at for each of those items")

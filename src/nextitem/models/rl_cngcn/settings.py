@@ -3,10 +3,19 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from nextitem.models.bpr import BPRSettings
-from nextitem.settings import PLAIN_TRAINING, Statistics
+from nextitem.settings import PLAIN_TRAINING, Between, Statistics, Times
 
 
 class RLCNGCNSettings(BPRSettings):
+    search: ClassVar = {
+        **BPRSettings.search,
+        "cosine": Times(0.6, 1.5),
+        "id_dropout": Between(0, 0.8),
+        "word_weight": Between(0, 1),
+        "decay": Between(0.7, 1),
+        "capsules": [2, 4, 8],
+    }
+
     presets: ClassVar = {
         "paper": PLAIN_TRAINING
         | {"dim": 150, "loss": "bpr", "negatives": 1, "l2": 0.025, "optimizer": "rows", "table_rate": 10.0}

@@ -2,10 +2,19 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from nextitem.settings import PLAIN_TRAINING, AttentionSettings, Statistics
+from nextitem.settings import PLAIN_TRAINING, AttentionSettings, Between, Statistics, Times
 
 
 class SDESRSettings(AttentionSettings):
+    search: ClassVar = {
+        "learning_rate": Times(0.3, 3),
+        "dim": [32, 64, 128],
+        "cooccurrence": Between(0.3, 1),
+        "popularity": Between(0, 0.6),
+        "longest_run": [4, 8, 14],
+        "m": Between(0.5, 1),
+    }
+
     presets: ClassVar = {
         "paper": PLAIN_TRAINING
         | {"loss": "mse", "cooccurrence": 0.0, "popularity": 0.0, "time_weight": 0.5, "holdout": 0.0}

@@ -1,0 +1,7 @@
+import fading  # noqa: F401
+
+from nextitem.testing import ModelContract
+
+
+class TestFading(ModelContract):
+    name = "fading"

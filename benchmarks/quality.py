@@ -21,7 +21,7 @@ import polars as pl
 import nextitem
 from nextitem.cli.options import parse_settings
 from nextitem.data.splits import tails
-from nextitem.evaluation.comparison import lists_for
+from nextitem.evaluation.answers import lists_for
 from nextitem.evaluation.protocols import split
 from nextitem.metrics import METRICS, estimate, gains, target_ranks
 from nextitem.models.auto.scorer import Auto

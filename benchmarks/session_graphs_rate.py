@@ -1,23 +1,16 @@
 """Training rates of the session-graph models beside RecBole's SR-GNN, taking turns in one run.
 
-python -m venv /tmp/recbole && /tmp/recbole/bin/pip install torch==2.13.0
-/tmp/recbole/bin/pip install recbole==1.2.1 'setuptools<81' 'numpy<2' 'pandas<3'
-python benchmarks/session_graphs_rate.py EVENTS --peer /tmp/recbole/bin/python
+python benchmarks/session_graphs_rate.py EVENTS --peer /tmp/recbole/bin/python    # `peer/__init__.py` says how to install it
 
 `csgnn` and `cgcd` have their default settings. `srgnn` has the peer's sizes, loss and optimiser.
 """
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
-import tempfile
 import time
-from pathlib import Path
 
-import numpy as np
-from training_rate import PEER_ALLOCATOR
+import peer
 
 import nextitem
 from nextitem.data.statistics import describe
@@ -74,15 +67,11 @@ def main():
     log = log if log.is_test is None else log.select(~log.is_test)
     data = TrainingData(log.sequences, len(log.item_ids))
     rates = {name: [] for name in [*OURS, "recbole"]}
-    with tempfile.TemporaryDirectory() as folder:
-        arrays = Path(folder, "log.npz")
-        np.savez(arrays, items=log.sequences.items, offsets=log.sequences.offsets)
-        job = PEER_SIZES | {"arrays": str(arrays), "seconds": args.seconds}
-        command = [args.peer, Path(__file__).with_name("session_graphs_recbole.py"), json.dumps(job)]
-        for _ in range(args.rounds):
-            for name in OURS:
-                rates[name].append(round(own_rate(data, name, args.steps)))
-            rates["recbole"].append(round(float(subprocess.check_output(command, env=os.environ | PEER_ALLOCATOR))))
+    job = PEER_SIZES | {"model": "SRGNN", "batch": PEER_SIZES["batch_size"], "seconds": args.seconds}
+    for _ in range(args.rounds):
+        for name in OURS:
+            rates[name].append(round(own_rate(data, name, args.steps)))
+        rates["recbole"].append(round(float(peer.run(args.peer, "recbole", job, log.sequences)["rate"])))
     ratios = {name: round(statistics.median(rates[name]) / statistics.median(rates["recbole"]), 1) for name in OURS}
     print(json.dumps({"targets_per_second": rates, "ratio_of_medians": ratios}))
 

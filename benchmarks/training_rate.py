@@ -1,19 +1,15 @@
 """`sasrec`'s training rate beside RePlay's: the same sizes and loss, in fp32, taking turns in one run.
 
-python -m venv /tmp/replay && /tmp/replay/bin/pip install torch==2.13.0 'replay-rec[torch]==0.22.0'
-python benchmarks/training_rate.py EVENTS --peer /tmp/replay/bin/python
+python benchmarks/training_rate.py EVENTS --peer /tmp/replay/bin/python     # `peer/__init__.py` says how to install it
 """
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
+import peer
 
 import nextitem
 from nextitem.data.statistics import describe
@@ -31,8 +27,6 @@ PLAIN = {
     "holdout": 0,
     "epochs": 1,
 }
-# Worth up to 2.5x to the peer. nextitem runs without.
-PEER_ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "16000000000"}
 
 
 def own_rate(log, settings):
@@ -55,14 +49,10 @@ def main():
     sizes, peer_settings = USERS if describe(log.sequences, log.by_user).long_history > 50 else SESSIONS
     own_rate(log.select(np.arange(len(log)) < 5000), SHARED | sizes)  # imports and compiles
     rates = {"nextitem": [], "replay": []}
-    with tempfile.TemporaryDirectory() as folder:
-        arrays = Path(folder, "log.npz")
-        np.savez(arrays, items=log.sequences.items, offsets=log.sequences.offsets)
-        job = SHARED | sizes | peer_settings | {"arrays": str(arrays), "seconds": 10}
-        command = [args.peer, Path(__file__).with_name("replay_sasrec.py"), json.dumps(job)]
-        for _ in range(args.rounds):
-            rates["nextitem"].append(round(own_rate(log, SHARED | sizes | {"batch_size": args.batch_size})))
-            rates["replay"].append(round(float(subprocess.check_output(command, env=os.environ | PEER_ALLOCATOR))))
+    job = SHARED | sizes | peer_settings | {"seconds": 10}
+    for _ in range(args.rounds):
+        rates["nextitem"].append(round(own_rate(log, SHARED | sizes | {"batch_size": args.batch_size})))
+        rates["replay"].append(round(float(peer.run(args.peer, "replay", job, log.sequences)["rate"])))
     ratio = statistics.median(rates["nextitem"]) / statistics.median(rates["replay"])
     print(json.dumps({**sizes, "targets_per_second": rates, "ratio_of_medians": round(ratio, 2)}))
 

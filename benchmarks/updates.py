@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 import nextitem
-from nextitem.evaluation.comparison import lists_for
+from nextitem.evaluation.answers import lists_for
 from nextitem.evaluation.protocols import split
 from nextitem.metrics import gains, target_ranks
 

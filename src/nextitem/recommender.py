@@ -255,7 +255,10 @@ class Recommender:
 
 def load(path: str | PathLike[str]) -> Recommender:
     """Opens a saved model. Nothing in the file is run as code."""
-    arrays = storage.read(Path(path), "model")
+    return from_arrays(storage.read(Path(path), "model"))
+
+
+def from_arrays(arrays: storage.Arrays) -> Recommender:
     info = Info(**storage.to_json(arrays["info"]))
     described, user_ids = storage.to_json(arrays["catalogue"]), storage.to_json(arrays["users"])
     catalogue = Catalogue(Ids(_series(described["ids"])), described["titles"], described["tags"])

@@ -65,6 +65,18 @@ def test_without_a_holdout_there_are_exactly_the_epochs_asked_for(monkeypatch):
     assert steps == [1, 2, 3, 4, 5] and model.info.held_out == {}
 
 
+def test_a_single_pass_is_shared_by_both_phases(monkeypatch):
+    def counted(self, step, rate):
+        targets.extend(step.targets.tolist())
+        update(self, step, rate)
+
+    targets, update, log = [], loop.Trainer._update, ring_walks()
+    monkeypatch.setattr(loop.Trainer, "_update", counted)
+    model = quick("sasrec", epochs=1)
+    expected = log.filter(pl.col("session").diff() == 0)["item"]
+    assert sorted(targets) == sorted(model.catalogue.known(expected)) and model.info.held_out
+
+
 def test_training_stops_when_the_held_out_events_show_no_gain(monkeypatch):
     scores = iter([0.1, 0.3, 0.2, 0.25, 0.2])
     monkeypatch.setattr(Holdout, "score", lambda *_: next(scores))

@@ -30,6 +30,8 @@ TimeBudget = Annotated[
     str | None, typer.Option("--time-budget", help="Fit training into this time, such as 90s or 2m.")
 ]
 Device = Annotated[str | None, typer.Option("--device", help="cpu or cuda. Default: cuda when present.")]
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Ray cluster to work on: HOST:PORT, or auto.")]
+Workers = Annotated[int | None, typer.Option(help="On the cluster. Default: one for each GPU, or else each machine.")]
 Protocol = Annotated[
     str | None,
     typer.Option(help="time, given, leave-one-out, cold-items, random, new-users or newer. Default: by the log."),

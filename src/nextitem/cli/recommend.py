@@ -13,6 +13,7 @@ from nextitem.cli.reading import with_history_options
 from nextitem.errors import InputError
 
 if TYPE_CHECKING:
+    from nextitem.cluster import Cluster
     from nextitem.recommender import Query, Recommender
     from nextitem.results import Reasons, Recommendations
 
@@ -43,10 +44,13 @@ def recommend(
         Path | None,
         typer.Option(help="For --input's lists: .parquet, .csv or .jsonl. The options below say how to read it."),
     ] = None,
+    cluster: options.Cluster = None,
+    workers: options.Workers = None,
     *,
     reading: dict[str, Any],
 ) -> None:
     """List what a visitor will want next, or do so for every history in a file."""
+    from nextitem.cluster import Cluster
     from nextitem.recommender import Query, load
 
     if (source is None) != (out is None):
@@ -55,6 +59,8 @@ def recommend(
         raise InputError(f"--{next(iter(reading)).replace('_', '-')} says how to read --input, which is not given.")
     if source is not None and (items or explain):
         raise InputError("Items and --explain are for one history. Leave them out, or leave out --input.")
+    if (remote := Cluster.of(cluster, workers)) and source is None:
+        raise InputError("--cluster shares out the histories of --input, which is not given.")
     recommender, eligible = load(model), None
     if available is not None:
         from nextitem.serving.availability import read_available
@@ -64,7 +70,9 @@ def recommend(
     query = Query(None, k, None, allow or None, exclude, seen, explain, eligible=eligible, diversity=diversity)
     if source is not None and out is not None:
         options.refuse_overwriting(out, [source, model, available])
-        return _write_lists(recommender, query, source, reading | ({"user": user} if user else {}), out, as_json)
+        return _write_lists(
+            recommender, query, source, reading | ({"user": user} if user else {}), out, remote, as_json
+        )
     [results] = recommender.answer([replace(query, items=items or None, user=user)])
     if as_json:
         return print_json(results.to_json())
@@ -74,12 +82,18 @@ def recommend(
 
 
 def _write_lists(
-    model: "Recommender", query: "Query", source: str, reading: dict[str, Any], out: Path, as_json: bool
+    model: "Recommender",
+    query: "Query",
+    source: str,
+    reading: dict[str, Any],
+    out: Path,
+    cluster: "Cluster | None",
+    as_json: bool,
 ) -> None:
     from nextitem.serving.bulk import write_lists
     from nextitem.serving.histories import read_histories
 
-    tally = write_lists(model, read_histories(source, reading), query, out)
+    tally = write_lists(model, read_histories(source, reading), query, out, cluster)
     if as_json:
         return print_json({"out": str(out), **asdict(tally)})
     print(f"Wrote {tally.rows:,} rows, for {tally.histories:,} histories, to {printable(out)}.")

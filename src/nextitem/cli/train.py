@@ -1,5 +1,6 @@
 """`nextitem train`."""
 
+import logging
 import sys
 import time
 from pathlib import Path
@@ -33,6 +34,8 @@ def train(
     seed: options.Seed = 0,
     time_budget: options.TimeBudget = None,
     device: options.Device = None,
+    cluster: options.Cluster = None,
+    workers: options.Workers = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a model on a log, and save it.
@@ -44,6 +47,7 @@ def train(
     import nextitem
     from nextitem.settings import Choice
     from nextitem.storage import check_replaceable
+    from nextitem.training.run import torchrun_rank
 
     started = time.monotonic()
     settings: dict[str, Any] = {}
@@ -53,7 +57,10 @@ def train(
     settings |= options.parse_settings(sets)
     check_replaceable(out, "model")
     events = nextitem.read(log, **reading)
-    print_reading(events)
+    if torchrun_rank():
+        logging.getLogger("nextitem").setLevel(logging.WARNING)
+    else:
+        print_reading(events)
     checkpoint = out.with_name(f"{out.name}.checkpoint")
     try:
         trained = nextitem.train(
@@ -65,12 +72,16 @@ def train(
             settings=settings,
             time_budget=time_budget,
             device=device,
+            cluster=cluster,
+            workers=workers,
             checkpoint=checkpoint,
         )
     except KeyboardInterrupt:
         if checkpoint.exists():
             print(f"Stopped. The same command resumes from {printable(checkpoint)}.", file=sys.stderr)
         raise
+    if torchrun_rank():  # the first process saves and reports for all
+        return
     trained.save(out)
     seconds = time.monotonic() - started
     if as_json:

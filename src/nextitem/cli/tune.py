@@ -37,6 +37,8 @@ def tune(
     ] = None,
     seed: options.Seed = 0,
     device: options.Device = None,
+    cluster: options.Cluster = None,
+    workers: options.Workers = None,
     as_json: AsJson = False,
 ) -> None:
     """Search a model's settings on validation events, and write the best to a file.
@@ -67,6 +69,8 @@ def tune(
             search=space or None,
             seed=seed,
             device=device,
+            cluster=cluster,
+            workers=workers,
         )
     except KeyboardInterrupt:
         print("Stopped. The same command resumes.", file=sys.stderr)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from nextitem import storage
+from nextitem.cluster import Cluster
 from nextitem.data.batch import ExcludeSeen
 from nextitem.data.items import read_items
 from nextitem.data.log import Log
@@ -49,17 +50,21 @@ def tune(
     search: Search | None = None,
     seed: int = 0,
     device: str | None = None,
+    cluster: str | None = None,
+    workers: int | None = None,
 ) -> Choice:
     """The best settings found, as `.settings`. The first trial is the defaults, so they are never worse there.
 
     The protocol's test events are set aside unread, and it is applied again to the rest. `settings` are held fixed,
     and `search` replaces the model's own space. `out` is a JSON file for `train`; the trials are kept beside it, so
     that the same call resumes. `trials` counts those of earlier calls, and `time_budget` is this call's.
+    On a Ray `cluster`, each of the `workers` runs whole trials.
     """
     deadline, seed = deadline_after(time_budget), checked_count(seed, "The seed", 0)
     with needing("Install nextitem with its tune extra, as in: pip install '.[tune]'"):
         from nextitem.evaluation.trials import Trials, journal_at
 
+    remote = Cluster.of(cluster, workers)
     trials = USUAL_TRIALS if trials is None and time_budget is None else trials
     most = math.inf if trials is None else checked_count(trials, "trials")
     path, kind, fixed = None if out is None else _checked_destination(Path(out)), find(model).Settings, settings or {}
@@ -90,10 +95,16 @@ def tune(
         device=device,
     )
     with tempfile.TemporaryDirectory() as scratch:
-        journal = journal_at(Path(scratch, "trials") if path is None else path.with_name(f"{path.name}.trials"))
+        kept_at = Path(scratch, "trials") if path is None else path.absolute().with_name(f"{path.name}.trials")
+        journal = journal_at(kept_at)
         try:
             job.begin(journal)
-            job.run(journal, most, deadline - time.monotonic())
+            if remote is None:
+                job.run(journal, most, deadline - time.monotonic())
+            else:
+                from nextitem.evaluation.trials_on_ray import run_on
+
+                run_on(remote, job, kept_at, most, deadline)
         finally:  # an interrupted search still leaves its best so far
             if (best := job.best(journal)) is not None and path is not None:
                 with storage.replacing(path) as draft:

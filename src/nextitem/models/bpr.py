@@ -16,7 +16,7 @@ from nextitem.data.training_data import Context, TrainingData
 from nextitem.nn.attention import causal_bias
 from nextitem.nn.losses import Rivals, own_columns
 from nextitem.nn.network import Encoded, Network, unit
-from nextitem.nn.tables import Table
+from nextitem.nn.tables import Table, distinct
 from nextitem.settings import NetworkSettings, Search, Statistics, Times
 
 
@@ -104,7 +104,7 @@ class BPR(Network):
         else:
             negatives, corrections = self.sampler.shared()
         groups = [rows.items, targets, negatives]
-        items, places = torch.cat([group.flatten() for group in groups]).unique(return_inverse=True)
+        items, places = distinct(torch.cat([group.flatten() for group in groups]))
         vectors, words = self.in_step(items)
         scored = unit(vectors) if settings.cosine else vectors
         parts = scored.index_select(0, places).split([group.numel() for group in groups])

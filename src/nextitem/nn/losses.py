@@ -9,7 +9,7 @@ from torch import Tensor
 from nextitem.nn.attention import NEVER
 
 # Logits held at once: on a CPU few enough to stay in the cache from the first product to the last.
-_TILE = {"cpu": 1 << 19, "cuda": 1 << 26}
+_CPU_TILE, _GPU_TILE = 1 << 19, 1 << 26
 _FEWEST_ROWS = 128
 
 
@@ -77,7 +77,7 @@ class _LogPartition(torch.autograd.Function):
         vector_grads = queries.new_zeros(columns.shape)
         rest_shares, rounded_rest = torch.empty_like(rest), rest.to(dtype)
 
-        tile_rows = max(_FEWEST_ROWS, _TILE[queries.device.type] // len(columns) // 32 * 32)
+        tile_rows = max(_FEWEST_ROWS, (_CPU_TILE if queries.is_cpu else _GPU_TILE) // len(columns) // 32 * 32)
         buffer = columns.new_empty(min(tile_rows, count), len(columns))
         for start in range(0, count, tile_rows):
             part = slice(start, min(start + tile_rows, count))

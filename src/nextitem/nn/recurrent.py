@@ -25,8 +25,9 @@ class Recurrent(nn.Module):
         """[rows, width, hidden] the state after each slot of [rows, width, inputs]."""
         count, width, _ = inputs.shape
         separators = ((rows.positions == 0) & (rows.spans >= 0)).long().cumsum(1)
-        # An exported graph cannot take its shape from the data, so it allows for a separator before every slot.
-        steps = 2 * width if torch.compiler.is_exporting() else width + int(separators.max())
+        # An exported graph cannot take its shape from the data, and a GPU would have to wait for it.
+        is_known = inputs.is_cpu and not torch.compiler.is_exporting()
+        steps = width + (int(separators.max()) if is_known else width)
         slots = torch.arange(width, device=inputs.device)
         places = ((slots + separators) * count + torch.arange(count, device=inputs.device)[:, None]).view(-1)
         spread = inputs.new_zeros(steps * count, inputs.shape[2]).index_copy(0, places, inputs.flatten(0, 1))

@@ -17,3 +17,11 @@ class Table(nn.Module):
         rows = nn.functional.embedding(indices, self.weight.detach()).requires_grad_()
         self.lookups.append((indices, rows))
         return rows
+
+
+def distinct(indices: Tensor) -> tuple[Tensor, Tensor]:
+    """The indices, rising, and where each stands among those. Off the CPU duplicates stay, or the host would wait."""
+    if indices.is_cpu:
+        return indices.unique(return_inverse=True)
+    rising = indices.sort().values
+    return rising, torch.searchsorted(rising, indices)

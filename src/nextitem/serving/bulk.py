@@ -4,12 +4,14 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from nextitem import storage
+from nextitem.cluster import Cluster
 from nextitem.data.spreadsheet import write_csv
 from nextitem.errors import InputError
 from nextitem.parallel import in_parallel
@@ -35,7 +37,9 @@ def check_output(out: Path) -> None:
     storage.check_writable(out)
 
 
-def write_lists(model: Recommender, histories: Iterable[pl.DataFrame], query: Query, out: Path) -> Tally:
+def write_lists(
+    model: Recommender, histories: Iterable[pl.DataFrame], query: Query, out: Path, cluster: Cluster | None = None
+) -> Tally:
     """`query` holds what all the histories share. `out` is written whole, or not at all."""
     check_output(out)
     model.answer([query])  # a bad k or diversity is refused before anything is read
@@ -43,7 +47,7 @@ def write_lists(model: Recommender, histories: Iterable[pl.DataFrame], query: Qu
     # Beside the output, which has room for them: the system's temporary folder may lie in memory.
     with tempfile.TemporaryDirectory(prefix=".nextitem-", dir=out.parent) as scratch:
         pieces = []
-        for number, lists in enumerate(_pieces(_lists(model, histories, query, tally))):
+        for number, lists in enumerate(_pieces(_lists(model, histories, query, tally, cluster))):
             lists.write_parquet(path := Path(scratch, f"{number}.parquet"), compression="lz4")
             pieces.append(pl.scan_parquet(path, glob=False))
         if not tally.histories:
@@ -53,16 +57,30 @@ def write_lists(model: Recommender, histories: Iterable[pl.DataFrame], query: Qu
     return tally
 
 
-def _lists(model: Recommender, histories: Iterable[pl.DataFrame], query: Query, tally: Tally) -> Iterator[pl.DataFrame]:
-    size = min(max(_RESULTS_AT_ONCE // query.k, 1), 500)
+def _lists(
+    model: Recommender, histories: Iterable[pl.DataFrame], query: Query, tally: Tally, cluster: Cluster | None
+) -> Iterator[pl.DataFrame]:
+    groups = _chunks(model, histories, min(max(_RESULTS_AT_ONCE // query.k, 1), 500))
+    results: Iterator[tuple[pl.DataFrame, Tally]]
+    if cluster is None:
+        results = chain.from_iterable(in_parallel(partial(_answered, model, query), chunks) for chunks in groups)
+    else:
+        from nextitem.serving.bulk_on_ray import map_on
+
+        results = map_on(cluster, model, lambda own, chunk: _answered(own, query, chunk), chain.from_iterable(groups))
+    for lists, own in results:
+        for name, count in vars(own).items():
+            setattr(tally, name, getattr(tally, name) + count)
+        yield lists
+
+
+def _chunks(model: Recommender, histories: Iterable[pl.DataFrame], size: int) -> Iterator[list[pl.DataFrame]]:
+    first = 0
     for table in histories:
         if "items" not in table.columns and model.users is None:
             raise InputError("The input names only users, and this model's log had none. Add a column named items.")
-        chunks = list(table.with_row_index("query", tally.histories).cast({"query": pl.Int64}).iter_slices(size))
-        for lists, own in in_parallel(partial(_answered, model, query), chunks):
-            for name, count in vars(own).items():
-                setattr(tally, name, getattr(tally, name) + count)
-            yield lists
+        yield list(table.with_row_index("query", first).cast({"query": pl.Int64}).iter_slices(size))
+        first += len(table)
 
 
 def _answered(model: Recommender, query: Query, chunk: pl.DataFrame) -> tuple[pl.DataFrame, Tally]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nextitem import storage
+from nextitem.cluster import Cluster
 from nextitem.data.reading import read
 from nextitem.data.statistics import describe
 from nextitem.errors import InputError, checked_count
@@ -14,9 +15,10 @@ from nextitem.models import DEFAULT_MODEL, find
 from nextitem.recommender import Info, Recommender
 from nextitem.settings import Choice
 from nextitem.training.assembly import REPORTED_K, assemble, gather, quality_report
+from nextitem.training.checkpoint import CheckpointFile
 from nextitem.training.holdout import Holdout
 from nextitem.training.recipes import Fitted, fit
-from nextitem.training.run import Run, deadline_after
+from nextitem.training.run import Run, deadline_after, torchrun_rank
 
 
 def train(
@@ -31,6 +33,8 @@ def train(
     device: str | None = None,
     checkpoint: str | PathLike[str] | None = None,
     watch: Callable[[int, float], None] | None = None,
+    cluster: str | None = None,
+    workers: int | None = None,
 ) -> Recommender:
     """A model that has learnt from every event of `log`: a path, a Polars, pandas or Arrow table, or a `Log`.
 
@@ -38,10 +42,12 @@ def train(
     `items` is a table of titles, text and tags. `settings` is a dict, or a file that `tune` wrote, which also names
     the model; the default is auto. `time_budget` is seconds, or text such as "2m". An interrupted call resumes from
     `checkpoint`, a file that is removed once training ends. `watch` gets a network's epoch and held-out score each
-    time that it is measured.
+    time that it is measured. `cluster` is the address of a Ray cluster, on which `workers` train the network. Under
+    torchrun, the processes train it together.
     """
     path = None if checkpoint is None else Path(checkpoint)
-    run = Run(checked_count(seed, "The seed", 0), device, deadline_after(time_budget), path, watch=watch)
+    run = Run(checked_count(seed, "The seed", 0), device, deadline_after(time_budget), watch=watch)
+    run = replace(run, is_shared=torchrun_rank() is not None, cluster=Cluster.of(cluster, workers))
     if isinstance(settings, str | PathLike):
         model, preset, settings = Choice.read(settings).applied(model, preset)
     model = model or DEFAULT_MODEL
@@ -55,10 +61,10 @@ def train(
         )
     chosen = kind.Settings.resolve(statistics, preset, settings)
     catalogue, data, notes = gather(log, items, kind.reads_item_table)
-    if run.checkpoint is not None:
-        storage.check_replaceable(run.checkpoint, "checkpoint")
+    if path is not None:
+        storage.check_replaceable(path, "checkpoint")
         job = [model, chosen.model_dump(), run.seed, data.items, data.users, catalogue.titles]
-        run = replace(run, fingerprint=storage.fingerprint(job, log.sequences.arrays()))
+        run = replace(run, checkpoint=CheckpointFile(path.absolute(), storage.fingerprint(job, log.sequences.arrays())))
 
     exclude_seen = not statistics.revisits
     holdout = Holdout.of(data, chosen.holdout, exclude_seen, run.seconds_left)
@@ -76,8 +82,8 @@ def train(
         held_out=held_out,
         notes=notes + fitted.notes,
     )
-    if run.checkpoint is not None:
-        run.checkpoint.unlink(missing_ok=True)
+    if path is not None and not torchrun_rank():
+        path.unlink(missing_ok=True)
     return assemble(info, catalogue, fitted.scorer, log, data)
 
 

@@ -1,7 +1,5 @@
 """The recipe of `auto`: the network, then the ranker, then a check against the count models."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 
@@ -54,7 +52,7 @@ def fit_auto(settings: AutoSettings, data: TrainingData, holdout: Holdout | None
     if not settings.ranker:
         return Fitted(final, earlier, network.curve)
 
-    fair_cases = _add_ranker(earlier, final, holdout, replace(run, checkpoint=None, watch=None))
+    fair_cases = _add_ranker(earlier, final, holdout, Run(run.seed, None if run.cluster else run.device, run.deadline))
     cases = holdout.reported_cases(fair_cases)
     baseline, baseline_gains = _best_baseline(holdout, cases)
     lead = baseline_gains - _gains(holdout, earlier, cases)

@@ -6,6 +6,7 @@ from torch.optim.adam import adam  # the function: the class imports the compile
 
 from nextitem.nn.tables import Table
 from nextitem.settings import LoopSettings
+from nextitem.training.team import Team
 
 
 class RowUpdates:
@@ -15,12 +16,16 @@ class RowUpdates:
     spread over the following steps is applied at once.
     """
 
-    def __init__(self, table: Table, memory: float, weight_decay: float, floor: float = 0.0) -> None:
+    def __init__(
+        self, table: Table, memory: float, weight_decay: float, floor: float = 0.0, team: Team | None = None
+    ) -> None:
+        self.team, self.was_learning = team or Team(), table.weight.requires_grad
         self.table, self.memory, self.weight_decay, self.floor = table, memory, weight_decay, floor
         self.squares = table.weight.new_zeros(len(table.weight))
         self.last_steps = torch.zeros_like(self.squares, dtype=torch.int32)
         self.slots = torch.zeros_like(self.squares, dtype=torch.int64)
         table.lookups = []
+        table.weight.requires_grad_(False)  # so that DistributedDataParallel leaves it alone
 
     @torch.no_grad()
     def step(self, number: int, rate: float) -> None:
@@ -29,11 +34,11 @@ class RowUpdates:
         self.table.lookups = []
         if not lookups:
             return
-        rows = torch.cat([rows for rows, _ in lookups])
+        grads = torch.cat([grad.reshape(-1, weight.shape[1]) for _, grad in lookups])
+        rows, grads = self.team.pooled(torch.cat([rows for rows, _ in lookups]), grads)
         # A row that was read several times sums its gradients in one of its slots, and the others stay zero.
         places = torch.arange(len(rows), device=rows.device)
         homes = self.slots.scatter_reduce_(0, rows, places, "amax", include_self=False).index_select(0, rows)
-        grads = torch.cat([grad.reshape(-1, weight.shape[1]) for _, grad in lookups])
         grads = torch.zeros_like(grads).index_add_(0, homes, grads)
 
         idle = number - self.last_steps.index_select(0, rows)
@@ -51,12 +56,13 @@ class RowUpdates:
 
 
 class Optimizer:
-    def __init__(self, module: nn.Module, settings: LoopSettings) -> None:
+    def __init__(self, module: nn.Module, settings: LoopSettings, team: Team) -> None:
         self.settings = settings
         by_rows = settings.optimizer == "rows"
         tables = [part for part in module.modules() if isinstance(part, Table)] if by_rows else []
         self.tables = [
-            RowUpdates(table, settings.table_memory, settings.weight_decay, settings.table_floor) for table in tables
+            RowUpdates(table, settings.table_memory, settings.weight_decay, settings.table_floor, team)
+            for table in tables
         ]
         in_tables = {id(table.weight) for table in tables}
         self.dense = [weights for weights in module.parameters() if id(weights) not in in_tables]
@@ -102,3 +108,4 @@ class Optimizer:
     def release(self) -> None:
         for updates in self.tables:
             updates.table.lookups = None
+            updates.table.weight.requires_grad_(updates.was_learning)

@@ -1,14 +1,16 @@
 """What a fit needs besides its data and settings."""
 
 import math
+import os
 import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
+from nextitem.cluster import Cluster
 from nextitem.data.reading.options import nanoseconds
 from nextitem.errors import InputError
+from nextitem.training.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True)
@@ -16,9 +18,10 @@ class Run:
     seed: int = 0
     device: str | None = None  # None: CUDA when present
     deadline: float = math.inf  # on the monotonic clock
-    checkpoint: Path | None = None
-    fingerprint: str = ""  # of the events, settings and seed: a checkpoint resumes only the same job
+    checkpoint: Checkpoint | None = None
     watch: Callable[[int, float], None] | None = None  # gets each validation's epoch and score
+    is_shared: bool = False  # other processes train the same network, as under torchrun
+    cluster: Cluster | None = None
 
     @property
     def seconds_left(self) -> float:
@@ -27,6 +30,11 @@ class Run:
     def within(self, share: float) -> "Run":
         """The same run, with this share of the time that is left."""
         return replace(self, deadline=time.monotonic() + share * self.seconds_left)
+
+
+def torchrun_rank() -> int | None:
+    """None unless torchrun started this process."""
+    return int(os.environ["RANK"]) if "TORCHELASTIC_RUN_ID" in os.environ else None
 
 
 def deadline_after(budget: float | str | None) -> float:

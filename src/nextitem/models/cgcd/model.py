@@ -18,6 +18,7 @@ from nextitem.nn.independence import dependence
 from nextitem.nn.losses import Rivals, rival_logits
 from nextitem.nn.network import Encoded, Network
 from nextitem.nn.spans import named_by_age, span_means
+from nextitem.nn.tables import distinct
 from nextitem.nn.transitions import TransitionGraph
 
 _ITEMS_ROUTED_AT_ONCE = 65_536  # an item's votes are K times the size of its vector
@@ -26,8 +27,8 @@ _ITEMS_ROUTED_AT_ONCE = 65_536  # an item's votes are K times the size of its ve
 class StepItems(NamedTuple):
     """What a training step computes once, for its histories and its targets alike."""
 
-    counts: Tensor  # [edges] of the graph as this step may see it
-    items: Tensor  # distinct and rising
+    hidden: Tensor | None  # the transitions that this step may not see
+    items: Tensor  # rising
     vectors: Tensor  # [items, dim]
 
 
@@ -56,24 +57,25 @@ class CGCD(Network):
     @torch.no_grad()
     def freeze(self) -> None:
         everything = torch.arange(len(self.counts), device=self.counts.device)
-        self.register_buffer("vectors", self._convolve(everything, self.transitions.counts, draws=0), persistent=False)
+        self.register_buffer("vectors", self._convolve(everything, None, draws=0), persistent=False)
         super().freeze()
 
     def _factors(self, items: Tensor) -> Tensor:
         return self.factoring(self.items(items))
 
-    def _convolve(self, items: Tensor, counts: Tensor, draws: int) -> Tensor:
-        layers = self.transitions.propagate(items, self._factors, self.settings.layers, counts, draws)
+    def _convolve(self, items: Tensor, hidden: Tensor | None, draws: int) -> Tensor:
+        layers = self.transitions.propagate(items, self._factors, self.settings.layers, hidden, draws)
         parts = zip(*(layer.split(_ITEMS_ROUTED_AT_ONCE) for layer in layers), strict=True)
         return torch.cat([self.fusion(part) for part in parts])
 
     def item_vectors(self, items: Tensor) -> Tensor:
         if self.in_step is None:
             return in_slots(self.vectors, items)
-        counts, known, vectors = self.in_step
-        if not torch.isin(items, known).all():
-            known = items.unique()
-            vectors = self._convolve(known, counts, self.settings.neighbours)
+        hidden, known, vectors = self.in_step
+        holds_draws = items.ndim == 1 or self.settings.loss in ("bce", "bpr")
+        if holds_draws:
+            known = distinct(items.flatten())[0]
+            vectors = self._convolve(known, hidden, self.settings.neighbours)
         return in_slots(vectors, torch.searchsorted(known, items))
 
     def encode(self, rows: Rows[Tensor]) -> Encoded:
@@ -88,11 +90,11 @@ class CGCD(Network):
         return Encoded(span_means(weighted, rows), states)
 
     def loss(self, step: Step[Tensor]) -> Tensor:
-        settings, rows, counts = self.settings, step.rows, self.transitions.counts
+        settings, rows, hidden = self.settings, step.rows, None
         if settings.hide_own_edges:
-            counts = self.transitions.counts_without(rows.items.view(-1)[rows.ends], step.targets)
-        items = torch.cat([rows.items.view(-1), self.own_candidates(step).view(-1)]).unique()
-        self.in_step = StepItems(counts, items, self._convolve(items, counts, settings.neighbours))
+            hidden = self.transitions.numbers_of(rows.items.view(-1)[rows.ends], step.targets)
+        items = distinct(torch.cat([rows.items.view(-1), self.own_candidates(step).view(-1)]))[0]
+        self.in_step = StepItems(hidden, items, self._convolve(items, hidden, settings.neighbours))
         try:
             loss = super().loss(step)
         finally:

@@ -10,13 +10,14 @@ from nextitem.data.items import ItemTable
 from nextitem.data.text import content_matrix, item_terms
 from nextitem.errors import InputError
 from nextitem.models.rl_cngcn.settings import RLCNGCNSettings
+from nextitem.models.rl_cngcn.subgraphs import Lookup, by_scipy, by_search, subgraphs
 from nextitem.models.rl_cngcn.words import NO_WORD, bags_of, choose_vocabulary, numbered, pmi_graph
 from nextitem.nn.capsules import route, squash
 from nextitem.nn.network import unit
 from nextitem.nn.spectral import main_axes
 from nextitem.nn.tables import Table
 
-_SLOTS_AT_ONCE = {"cpu": 1 << 13, "cuda": 1 << 17}
+_CPU_SLOTS_AT_ONCE, _GPU_SLOTS_AT_ONCE = 1 << 13, 1 << 17
 
 
 class TextEncoder(nn.Module):
@@ -83,23 +84,25 @@ class TextEncoder(nn.Module):
             weights = nn.functional.pad(weights, (0, 1)).gather(1, places)
         # Texts of like length go together, so that little is padding and a part stays in the cache.
         lengths, order = (bags != NO_WORD).sum(1).clamp(min=1).sort(descending=True, stable=True)
-        graph, sizes, parts, start = self._graph(), lengths.tolist(), [], 0
+        sizes = lengths.tolist() if bags.is_cpu else [bags.shape[1]] * len(bags)
+        pmi, slots = self._pmi(), _CPU_SLOTS_AT_ONCE if bags.is_cpu else _GPU_SLOTS_AT_ONCE
+        parts, start = [], 0
         while start < len(sizes):
             length = sizes[start]
-            rows = order[start : start + max(_SLOTS_AT_ONCE[bags.device.type] // length, 1)]
-            parts.append(self._encode(bags[rows, :length], weights[rows, :length], graph))
+            rows = order[start : start + max(slots // length, 1)]
+            parts.append(self._encode(bags[rows, :length], weights[rows, :length], pmi))
             start += len(rows)
         vectors = self.project(torch.cat(parts)).index_select(0, order.argsort())
         return vectors + self.project_ready_made(self.ready_made[items]) if len(self.axes) else vectors
 
-    def _encode(self, bags: Tensor, weights: Tensor, graph: sparse.csr_array) -> Tensor:
+    def _encode(self, bags: Tensor, weights: Tensor, pmi: Lookup) -> Tensor:
         settings, is_word = self.settings, bags != NO_WORD
         states = self.words(bags.clamp(min=0).long()) * settings.dim**0.5  # [texts, length, dim]
         if settings.encoder == "gru":
             is_last = is_word.cumsum(1) * is_word == is_word.sum(1, keepdim=True).clamp(min=1)
             return (self.gru(states)[0] * is_last[..., None]).sum(1)
         if self.layers:
-            adjacency = _subgraphs(graph, bags)
+            adjacency = subgraphs(pmi, bags)
             for layer in self.layers:
                 states = layer(adjacency @ states).relu()
         if settings.encoder == "gcn":
@@ -107,11 +110,8 @@ class TextEncoder(nn.Module):
         votes = self.votes(squash(states) * weights[..., None]).unflatten(2, (settings.capsules, -1))
         return route(votes, settings.iterations).flatten(1)
 
-    def _graph(self) -> sparse.csr_array:
-        weights, ends, starts = (part.cpu().numpy() for part in (self.edge_weights, self.edge_ends, self.edge_starts))
-        graph = sparse.csr_array((weights, ends, starts), shape=(len(starts) - 1,) * 2)
-        graph.has_canonical_format = True  # or SciPy checks every edge at each step
-        return graph
+    def _pmi(self) -> Lookup:
+        return (by_scipy if self.bags.is_cpu else by_search)(self.edge_starts, self.edge_ends, self.edge_weights)
 
     def _read_words(self, table: ItemTable) -> None:
         settings, terms, is_first = self.settings, list(item_terms(table)), not len(self.vocabulary)
@@ -144,16 +144,3 @@ class TextEncoder(nn.Module):
     def _keep(self, **arrays: np.ndarray) -> None:
         for name, array in arrays.items():
             setattr(self, name, torch.tensor(array).to(self.get_buffer(name)))
-
-
-def _subgraphs(graph: sparse.csr_array, bags: Tensor) -> Tensor:
-    """[texts, length, length] D^-½ Ã D^-½ among each text's words."""
-    words = bags.cpu().numpy()
-    text, first, second = np.nonzero(np.triu((words[:, None, :] != NO_WORD) & np.ones((words.shape[1], 1), bool), 1))
-    upper = np.zeros((*words.shape, words.shape[1]), np.float32)
-    if len(text):
-        upper[text, first, second] = graph[words[text, first], words[text, second]]
-    adjacency = torch.from_numpy(upper).to(bags.device)
-    adjacency = adjacency + adjacency.mT + torch.eye(words.shape[1], device=bags.device)
-    scale = adjacency.sum(2, keepdim=True).rsqrt()
-    return scale * adjacency * scale.mT

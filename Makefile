@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/nextitem demo
 
 test: .venv/installed
-	$(BIN)/pytest -q
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -25,5 +25,5 @@ lint: .venv/installed
 # build of PyTorch, and that build's CUDA libraries.
 pin:
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install -q torch==2.13.0 -e '.[dev,export,serve]'
+	$(BIN)/pip install -q torch==2.13.0 -e '.[cluster,dev,export,index,report,serve,tune]'
 	$(BIN)/pip freeze --exclude-editable | sed 's/+.*//' | grep -Ev '^(nvidia-|cuda-|triton)' > requirements.txt

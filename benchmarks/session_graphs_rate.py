@@ -1,7 +1,8 @@
 """Training rates of the session-graph models beside RecBole's SR-GNN, taking turns in one run.
 
-python benchmarks/session_graphs_rate.py EVENTS --peer /tmp/recbole/bin/python    # `peer/__init__.py` says how to install it
+python benchmarks/session_graphs_rate.py EVENTS --peer /tmp/recbole/bin/python
 
+`peer/__init__.py` says how to install the peer.
 `csgnn` and `cgcd` have their default settings. `srgnn` has the peer's sizes, loss and optimiser.
 """
 
@@ -22,36 +23,40 @@ from nextitem.training.run import Run
 
 PEER_SIZES = {"dim": 100, "window": 20, "batch_size": 512}
 OURS = {"csgnn": (None, {}), "cgcd": (None, {}), "srgnn": ("paper", PEER_SIZES)}
-WARM_UP_STEPS = 3
 
 
 class FirstSteps:
     """The start of a stream, with a clock that starts after the first few steps. Cutting the batches is timed."""
 
-    def __init__(self, stream, steps):
-        self.stream, self.steps, self.targets = stream, steps, 0
+    def __init__(self, stream, steps, warm_up):
+        self.stream, self.steps, self.warm_up, self.targets = stream, steps, warm_up, 0
 
     def epoch(self, random):
         epoch = self.stream.epoch(random)
 
         def step(number):
-            if number == WARM_UP_STEPS:
+            if number == self.warm_up:
                 self.started, self.targets = time.perf_counter(), 0
             made = epoch.step(number % epoch.steps)
             self.targets += len(made.targets)
             return made
 
-        return Epoch(WARM_UP_STEPS + self.steps, step)
+        return Epoch(self.warm_up + self.steps, step)
+
+
+def first_steps(network, data, steps, warm_up=3):
+    """Targets a second, and how many there were."""
+    stream = FirstSteps(network.stream(data), steps, warm_up)
+    Trainer(network, network.settings.model_copy(update={"epochs": 1}), Run()).fit(stream)
+    return stream.targets / (time.perf_counter() - stream.started), stream.targets
 
 
 def own_rate(data, name, steps):
     preset, given = OURS[name]
-    settings = find(name).Settings.resolve(describe(data.sequences, data.by_user), preset, given | {"epochs": 1})
+    settings = find(name).Settings.resolve(describe(data.sequences, data.by_user), preset, given)
     network = find(name)(settings, data.context)
     network.prepare(data)
-    stream = FirstSteps(network.stream(data), steps)
-    Trainer(network, settings, Run()).fit(stream)
-    return stream.targets / (time.perf_counter() - stream.started)
+    return first_steps(network, data, steps)[0]
 
 
 def main():

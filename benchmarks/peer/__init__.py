@@ -19,7 +19,7 @@ ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "16000000000"}
 
 
 def run(python, library, job, sequences, queries=None):
-    """Trains for job["seconds"]. Gives `rate` in targets a second, and `lists` for the queries at each of job["stops"]."""
+    """Trains for job["seconds"]. Gives `rate` in targets a second, and the queries' `lists` at each job["stops"]."""
     with tempfile.TemporaryDirectory() as folder:
         asked = {} if queries is None else {"query_items": queries.items, "query_offsets": queries.offsets}
         np.savez(Path(folder, "in.npz"), items=sequences.items, offsets=sequences.offsets, **asked)

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,10 +44,11 @@ class Cluster:
             ray.init(self.address, logging_level=logging.ERROR, log_to_driver=False)
         except ConnectionError as error:
             raise InputError(f"No Ray cluster answers at {self.address}: {error}") from None
-        try:
-            yield
-        finally:
-            ray.shutdown()
+        with redirect_stdout(sys.stderr):  # Ray prints its notices where the results go
+            try:
+                yield
+            finally:
+                ray.shutdown()
 
     def shares(self, device: str | None) -> tuple[int, dict[str, int]]:
         """The number of workers, and each one's CPUs and GPUs. More than fits would wait for ever."""

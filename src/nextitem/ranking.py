@@ -22,6 +22,34 @@ class Lists(NamedTuple):
     scores: np.ndarray  # [queries, k] float32
 
 
+class Scored(NamedTuple):
+    """Scores of the whole catalogue, or of some items for each query."""
+
+    scores: np.ndarray  # [queries, catalogue] or [queries, n]; -inf keeps an item off its list
+    items: np.ndarray | None = None  # [queries, n] distinct but for NO_ITEM
+
+    def row(self, place: int) -> "Scored":
+        return Scored(self.scores[place : place + 1], None if self.items is None else self.items[place : place + 1])
+
+    def best(self, k: int, excluded: Sequences, allowed: np.ndarray | None = None) -> Lists:
+        """`top_k`. Among some items, the lists always have k places."""
+        if self.items is None:
+            return top_k(self.scores, k, excluded, allowed)
+        order = self.items.argsort(1)  # for the tie rule
+        items, scores = np.take_along_axis(self.items, order, 1), np.take_along_axis(self.scores, order, 1)
+        scores[items == NO_ITEM if allowed is None else (items == NO_ITEM) | ~allowed[items]] = -np.inf
+        for row in np.flatnonzero(excluded.lengths).tolist():
+            scores[row, np.isin(items[row], excluded[row])] = -np.inf
+        found = top_k(scores, k, Sequences(excluded.items[:0], np.zeros_like(excluded.offsets)))
+        lists = Lists(np.full((len(items), k), NO_ITEM, np.int32), np.full((len(items), k), -np.inf, np.float32))
+        width, chosen = found.items.shape[1], np.take_along_axis(items, found.items, 1)
+        lists.items[:, :width], lists.scores[:, :width] = (
+            np.where(found.items == NO_ITEM, NO_ITEM, chosen),
+            found.scores,
+        )
+        return lists
+
+
 def queries_at_once(catalogue_size: int) -> int:
     """Enough rows of scores to share a pass over the item vectors, and few enough for the allocator to reuse."""
     return min(max(4_000_000 // catalogue_size, 16), 256)

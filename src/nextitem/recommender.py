@@ -23,9 +23,11 @@ from nextitem.models.explanation import explain
 from nextitem.models.scorer import Scorer, restore
 from nextitem.parallel import in_parallel
 from nextitem.query import HistoryReader, Query, Time, checked_seen_rule, listed
-from nextitem.ranking import NO_ITEM, Lists, checked_k, only, queries_at_once, top_k
+from nextitem.ranking import NO_ITEM, Lists, Scored, checked_k, only, queries_at_once
 from nextitem.results import Recommendation, Recommendations
 from nextitem.similarity import POOL, checked_diversity, cosines, directions, diversified
+
+_FEW_ALLOWED = 0.1  # up to this share of the catalogue, items are read faster one by one than all together
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,9 @@ class Recommender:
         index, vectors = self.catalogue.ids.index(item), self.item_directions
         if index == UNKNOWN or vectors is None or not vectors[index].any():
             return self.answer([query])[0]
-        return self._answer(query, Batch(Sequences.from_lists([[index]]), True), cosines(vectors, index)[None], [])
+        return self._answer(
+            query, Batch(Sequences.from_lists([[index]]), True), Scored(cosines(vectors, index)[None]), []
+        )
 
     @cached_property
     def item_directions(self) -> np.ndarray | None:
@@ -144,10 +148,10 @@ class Recommender:
             times = [query.times for query in group] if has_times else None
             histories, unknown = self._reader.read([one.items for one in group], [one.user for one in group], times)
             for rows in self._chunks(histories):
-                batch, scores = self._score(histories, rows, rule, diversity)
+                batch, scored = self._score(histories, rows, rule, diversity)
                 for place, row in enumerate(rows.tolist()):
                     own = batch if len(batch) == 1 else Batch(batch.histories.take(np.array([place])), rule, diversity)
-                    answers[members[row]] = self._answer(group[row], own, scores[place : place + 1], unknown[row])
+                    answers[members[row]] = self._answer(group[row], own, scored.row(place), unknown[row])
         return [answers[member] for member in range(len(queries))]
 
     def rank(
@@ -165,9 +169,9 @@ class Recommender:
         rule, diversity, chunks = self._seen_rule(exclude_seen), self._diversity(diversity), self._chunks(histories)
 
         def rank_chunk(rows: np.ndarray) -> Lists:
-            batch, scores = self._score(histories, rows, rule, diversity)
-            scores = scores if candidates is None else only(scores, candidates[rows])
-            return self._best(batch, scores, shape[1], allowed)
+            batch, scored = self._score(histories, rows, rule, diversity, whole=candidates is not None)
+            scored = scored if candidates is None else Scored(only(scored.scores, candidates[rows]))
+            return self._best(batch, scored, shape[1], allowed)
 
         for rows, part in zip(chunks, in_parallel(rank_chunk, chunks), strict=True):
             lists.items[rows], lists.scores[rows] = part
@@ -201,21 +205,37 @@ class Recommender:
         return [rows[start : start + size] for rows in parts for start in range(0, len(rows), size)]
 
     def _score(
-        self, histories: Sequences, rows: np.ndarray, rule: ExcludeSeen, diversity: float | None
-    ) -> tuple[Batch, np.ndarray]:
+        self, histories: Sequences, rows: np.ndarray, rule: ExcludeSeen, diversity: float | None, whole: bool = False
+    ) -> tuple[Batch, Scored]:
         batch = Batch(histories if len(histories) == 1 else histories.take(rows), rule, diversity)
-        falls_back = len(batch.histories.items) == 0
-        return batch, np.tile(self.popularity, (len(rows), 1)) if falls_back else self.scorer.score(batch)
+        if len(batch.histories.items) == 0:
+            return batch, Scored(np.tile(self.popularity, (len(rows), 1)))
+        return batch, (None if whole else self.scorer.leaders(batch)) or Scored(self.scorer.score(batch))
 
-    def _best(self, batch: Batch, scores: np.ndarray, k: int, allowed: np.ndarray | None) -> Lists:
+    def _best(self, batch: Batch, scored: Scored, k: int, allowed: np.ndarray | None) -> Lists:
         if not batch.diversity or (self.scorer.scores_diversity and len(batch.histories.items)):
-            return top_k(scores, k, batch.seen(), allowed)
+            return self._top(batch, scored, k, allowed)
         assert self.item_directions is not None
-        return diversified(top_k(scores, max(k, POOL), batch.seen(), allowed), k, self.item_directions, batch.diversity)
+        return diversified(self._top(batch, scored, max(k, POOL), allowed), k, self.item_directions, batch.diversity)
 
-    def _answer(self, query: Query, batch: Batch, scores: np.ndarray, unknown: list[Id]) -> Recommendations:
+    def _top(self, batch: Batch, scored: Scored, k: int, allowed: np.ndarray | None) -> Lists:
+        """Where filters leave too few of an index's leaders, every eligible item is scored."""
+        k = min(k, len(self.catalogue))
+        lists = scored.best(k, batch.seen(), allowed)
+        if scored.items is None or not len(short := np.flatnonzero(lists.items[:, -1] == NO_ITEM)):
+            return lists
+        again = replace(batch, histories=batch.histories.take(short))
+        if allowed is not None and 0 < np.count_nonzero(allowed) <= len(allowed) * _FEW_ALLOWED:
+            items = np.flatnonzero(allowed)
+            scored = Scored(self.scorer.score(again, items), np.broadcast_to(items, (len(short), len(items))))
+        else:
+            scored = Scored(self.scorer.score(again))
+        lists.items[short], lists.scores[short] = scored.best(k, again.seen(), allowed)
+        return lists
+
+    def _answer(self, query: Query, batch: Batch, scored: Scored, unknown: list[Id]) -> Recommendations:
         allowed = self._allowed(query.allow, query.exclude, query.eligible)
-        lists = self._best(batch, scores, checked_k(query.k), allowed)
+        lists = self._best(batch, scored, checked_k(query.k), allowed)
         items = lists.items[lists.items != NO_ITEM]
         ids, title = self.catalogue.ids.as_list, self.catalogue.title
         results = [

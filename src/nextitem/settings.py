@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from nextitem.errors import InputError, suggest
 
+FEWEST_INDEXED = 200_000  # items in a catalogue that gets an index
+
 
 @dataclass(frozen=True)
 class Statistics:
@@ -23,6 +25,7 @@ class Statistics:
     long_history: int  # nine in ten targets have a history no longer than this
     repeat_share: float  # of targets that are already in their history
     by_user: bool
+    agreement: float = 0.0  # the chance that two moves from one item to another go to the same item
 
     @property
     def targets_per_item(self) -> float:
@@ -32,6 +35,11 @@ class Statistics:
     def revisits(self) -> bool:
         """Whether visitors return to items, as in a shop, or take each once, as with films."""
         return self.repeat_share >= 0.01
+
+    @property
+    def has_paths(self) -> bool:
+        """Whether an item often has a usual successor, as in a playlist, so that sharp scores pay."""
+        return self.agreement >= 0.04
 
 
 class Between(NamedTuple):
@@ -157,6 +165,7 @@ class NetworkSettings(LoopSettings):
         "input_dropout": Between(0, 0.6),
         "item_dropout": Between(0, 0.3),
         "cosine": Times(0.7, 1.5),
+        "hard_negatives": [0, 8],
         "weight_decay": Times(0.2, 5),
     }
 
@@ -209,6 +218,7 @@ PLAIN_TRAINING: dict[str, Any] = {
     "cosine": 0.0,
     "repeat_head": False,
     "skip_seen": False,
+    "hard_negatives": 0,
     "dropout": 0.0,
     "input_dropout": 0.0,
     "item_dropout": 0.0,

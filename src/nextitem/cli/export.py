@@ -45,7 +45,7 @@ def export(
             exporting.exported(recommender).save(out)
     if requirements is not None:
         with storage.replacing(requirements) as draft:
-            draft.write_text("".join(f"{line}\n" for line in exporting.slim_requirements()))
+            draft.write_text("".join(f"{line}\n" for line in exporting.slim_requirements(recommender)))
     if as_json:
         return print_json({name: str(path) for name, path in paths.items()})
     for path in paths.values():

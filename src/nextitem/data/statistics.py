@@ -6,6 +6,8 @@ from nextitem.data.sequences import Sequences
 from nextitem.jit import kernel
 from nextitem.settings import Statistics
 
+_MOST_MOVES = 2_000_000
+
 
 def is_repeat(sequences: Sequences) -> np.ndarray:
     """[events] whether an event's item is already in its history."""
@@ -37,4 +39,13 @@ def describe(sequences: Sequences, by_user: bool) -> Statistics:
         long_history=int(np.quantile(history_lengths, 0.9)) if count else 0,
         repeat_share=float(is_repeat(sequences)[targets].mean()) if count else 0.0,
         by_user=by_user,
+        agreement=_agreement(sequences, targets),
     )
+
+
+def _agreement(sequences: Sequences, is_target: np.ndarray) -> float:
+    events = np.flatnonzero(is_target)[-_MOST_MOVES:]
+    sources, targets = sequences.items[events - 1].astype(np.int64), sequences.items[events]
+    moves, counts = np.unique((sources << 32 | targets)[sources != targets], return_counts=True)
+    others = np.bincount(moves >> 32, counts)[moves >> 32] - 1
+    return float((counts * (counts - 1) / np.maximum(others, 1)).sum() / max(counts.sum(), 1))

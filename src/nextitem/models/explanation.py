@@ -17,14 +17,16 @@ def explain(scorer: Scorer, batch: Batch, items: np.ndarray, catalogue: Catalogu
         return []
     history = batch.histories.items
     tried = list(dict.fromkeys(history[::-1].tolist()))[:MOST_TRIED]
-    scores = scorer.score(batch)[0]
     if len(tried) == 1:
+        scores = scorer.score(batch)[0]
         # Nothing would be left to score from, so the item is credited with the lead over a typical score.
         effects = (scores[items] - np.median(scores))[None]
     else:
         copies = batch.histories.take(np.zeros(len(tried), np.int64))
         shortened, _ = copies.select(copies.items != np.repeat(tried, len(history)))
-        effects = scores[items] - scorer.score(Batch(shortened, batch.exclude_seen, batch.diversity), items)
+        effects = scorer.score(batch, items) - scorer.score(
+            Batch(shortened, batch.exclude_seen, batch.diversity), items
+        )
     reasons = []
     for column, signals in zip(effects.T, scorer.signals(batch, items), strict=True):
         causes = [

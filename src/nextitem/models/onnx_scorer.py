@@ -38,7 +38,7 @@ class OnnxScorer(NetworkScorer):
     def outputs(self, rows: Rows[np.ndarray], **of_request: np.ndarray) -> list[np.ndarray]:
         return self.session.run(None, rows._asdict() | of_request)
 
-    def state(self) -> dict[str, np.ndarray]:
+    def weights(self) -> dict[str, np.ndarray]:
         return self.arrays
 
 

@@ -2,14 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nextitem.data.batch import Batch
+from nextitem.data.sequences import Sequences
 from nextitem.data.training_data import Context
 from nextitem.errors import needing
 from nextitem.models import find, import_model
+from nextitem.ranking import Scored
+from nextitem.storage import part_of
+
+if TYPE_CHECKING:
+    from nextitem.models.network_scorer import NetworkScorer
 
 ONNX_GRAPH = "onnx_graph"  # the part of a network's state that marks it as exported
 _EXPORT_FIRST = "Install it, or run `nextitem export` where it is installed and use the exported file."
@@ -35,6 +41,13 @@ class Scorer(ABC):
     def state(self) -> dict[str, np.ndarray]:
         """The named arrays that, with the settings and the context, restore this scorer."""
 
+    def build_index(self, histories: Sequences) -> None:  # noqa: B027
+        """Once trained, a scorer with a large catalogue may index it, and check that on these histories."""
+
+    def leaders(self, batch: Batch) -> Scored | None:
+        """With an index, each row's best few items. All others score lower, as far as the index can tell."""
+        return None
+
     def item_vectors(self) -> np.ndarray | None:
         """[catalogue, dim], for a model that has them."""
         return None
@@ -46,7 +59,7 @@ class Scorer(ABC):
 
 def restore(model: str, settings: Mapping[str, Any], context: Context, state: dict[str, np.ndarray]) -> Scorer:
     if ONNX_GRAPH in state:  # before `find`, which would import the network's module, and PyTorch with it
-        return _restore_exported(state)
+        return restore_network(None, None, context, state)
     with needing(_EXPORT_FIRST):
         kind = find(model)
     if issubclass(kind, Scorer):
@@ -54,18 +67,19 @@ def restore(model: str, settings: Mapping[str, Any], context: Context, state: di
     return restore_network(kind, kind.Settings(**settings), context, state)
 
 
-def restore_network(kind: Any, settings: Any, context: Context, state: dict[str, np.ndarray]) -> Scorer:
+def restore_network(kind: Any, settings: Any, context: Context, state: dict[str, np.ndarray]) -> "NetworkScorer":
     """`kind` is the class, or its home, which an exported network never imports."""
+    weights = {name: array for name, array in state.items() if not name.startswith("index/")}
+    scorer: NetworkScorer
     if ONNX_GRAPH in state:
-        return _restore_exported(state)
-    with needing(_EXPORT_FIRST):
-        from nextitem.models.torch_scorer import TorchScorer
+        with needing("Install nextitem with its serve extra, as in: pip install '.[serve]'"):
+            from nextitem.models.onnx_scorer import OnnxScorer
 
-    return TorchScorer.restore(import_model(kind) if isinstance(kind, str) else kind, settings, context, state)
+        scorer = OnnxScorer(weights)
+    else:
+        with needing(_EXPORT_FIRST):
+            from nextitem.models.torch_scorer import TorchScorer
 
-
-def _restore_exported(state: dict[str, np.ndarray]) -> Scorer:
-    with needing("Install nextitem with its serve extra, as in: pip install '.[serve]'"):
-        from nextitem.models.onnx_scorer import OnnxScorer
-
-    return OnnxScorer(state)
+        scorer = TorchScorer.restore(import_model(kind) if isinstance(kind, str) else kind, settings, context, weights)
+    scorer.use_index(part_of(state, "index"))
+    return scorer

@@ -23,12 +23,13 @@ SESSION_PAPER: dict[str, Any] = PLAIN_TRAINING | {
 
 
 def session_defaults(log: Statistics) -> dict[str, Any]:
+    sharper = {"cosine": 17.0, "hard_negatives": 8, "input_dropout": 0.1, "item_dropout": 0.02}
     return {
         "dim": 96,
         "window": 16,  # a target costs as much as its history is long
         "batch_size": min(max(log.targets // 200, 64), 1024),
         "negatives": 1024,
-        "cosine": 12.0,
+        "cosine": 13.0,
         "repeat_head": log.revisits,
         "input_dropout": 0.25,
         "dropout": 0.1,
@@ -37,7 +38,7 @@ def session_defaults(log: Statistics) -> dict[str, Any]:
         "init_std": 0.1,
         "table_rate": 3.0,
         "epochs": min(max(4_000_000 // max(log.targets, 1), 6), 10),
-    }
+    } | (sharper if log.has_paths else {})
 
 
 class SessionSettings(NetworkSettings):

@@ -73,7 +73,7 @@ class TorchScorer(NetworkScorer):
         with torch.inference_mode():
             return self.network.signals(rows, torch.from_numpy(items).long().to(device))
 
-    def state(self) -> dict[str, np.ndarray]:
+    def weights(self) -> dict[str, np.ndarray]:
         return state_of(self.network)
 
 

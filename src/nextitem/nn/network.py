@@ -16,10 +16,11 @@ from nextitem.nn.losses import Rivals, log_partition, own_columns, product_type
 from nextitem.nn.repeat import RepeatHead
 from nextitem.nn.sampling import Sampler, commonest_neighbours
 from nextitem.nn.tables import Table
-from nextitem.settings import NetworkSettings
+from nextitem.settings import FEWEST_INDEXED, NetworkSettings
 
 # An item with no events has an untrained vector. It ranks below the rest, but an allow-list can still ask for it.
 _UNTRAINED = 1e4
+_ITEMS_AT_ONCE = 65_536
 
 
 class Encoded(NamedTuple):
@@ -81,8 +82,13 @@ class Network(nn.Module):
     def freeze(self) -> None:
         """Computes, once, what scoring needs of the whole catalogue."""
         self.eval()
-        vectors = self.scored(torch.arange(len(self.counts), device=self.counts.device))
-        self.register_buffer("catalogue", vectors.T.contiguous(), persistent=False)  # [dim, items] reads fastest
+        everything = torch.arange(len(self.counts), device=self.counts.device)
+        vectors = self.items.weight.new_empty(len(everything), self.scored(everything[:1]).shape[1])
+        for items, part in zip(everything.split(_ITEMS_AT_ONCE), vectors.split(_ITEMS_AT_ONCE), strict=True):
+            part.copy_(self.scored(items))
+        # [dim, items] reads fastest whole. An index reads single items.
+        is_indexed = len(vectors) >= FEWEST_INDEXED and self.gives_queries
+        self.register_buffer("catalogue", vectors.T if is_indexed else vectors.T.contiguous(), persistent=False)
 
     def forward(self, items: Tensor, positions: Tensor, spans: Tensor, ends: Tensor, users: Tensor) -> Tensor:
         """[predictions, catalogue] a frozen network's own scores, before the repeat head's."""

@@ -32,7 +32,7 @@ def map_on(
         shared = ray.put(model.arrays()), model.info.model, kind, work
         while rows := [{"chunk": pickle.dumps(chunk)} for chunk in islice(chunks, _CHUNKS_A_WORKER * workers)]:
             answers = ray.data.from_items(rows, override_num_blocks=min(len(rows), 20 * workers)).map(
-                _Worker,  # type: ignore[arg-type]
+                _Worker,
                 fn_constructor_args=shared,
                 compute=ray.data.ActorPoolStrategy(size=workers),
                 num_cpus=resources["CPU"],

@@ -3,6 +3,7 @@
 import copy
 from dataclasses import replace
 from importlib import metadata
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -37,14 +38,15 @@ def item_vectors(model: Recommender) -> pl.DataFrame:
     return pl.DataFrame({"item": model.catalogue.ids.values, "vector": np.ascontiguousarray(vectors)})
 
 
-def slim_requirements() -> list[str]:
+def slim_requirements(model: Recommender) -> list[str]:
     """What an exported model needs to recommend and serve: the package with its `serve` extra, less PyTorch."""
     declared = map(Requirement, metadata.requires("nextitem") or [])
-    needed = (one for one in declared if one.marker is None or one.marker.evaluate({"extra": "serve"}))
+    extras = ["serve", *["index"] * any(name.endswith("index/codes") for name in model.scorer.state())]
+    needed = (one for one in declared if not one.marker or any(one.marker.evaluate({"extra": own}) for own in extras))
     return sorted(str(one).partition(";")[0] for one in needed if one.name != "torch")
 
 
-def _converted(scorer: Scorer, model: Recommender) -> Scorer:
+def _converted(scorer: Scorer, model: Recommender) -> Any:
     if not isinstance(scorer, NetworkScorer) or isinstance(scorer, OnnxScorer):
         return scorer
     from nextitem.models.torch_scorer import TorchScorer
@@ -60,6 +62,7 @@ def _converted(scorer: Scorer, model: Recommender) -> Scorer:
                 f"The exported network's scores differ from the original's by {np.abs(found - expected).max():.2g}. "
                 "Serve the original model file, and report this with your versions of torch and onnxruntime."
             )
+    converted.use_index(scorer.index_arrays)
     return converted
 
 

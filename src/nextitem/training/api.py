@@ -14,7 +14,7 @@ from nextitem.errors import InputError, checked_count
 from nextitem.models import DEFAULT_MODEL, find
 from nextitem.recommender import Info, Recommender
 from nextitem.settings import Choice
-from nextitem.training.assembly import REPORTED_K, assemble, gather, quality_report
+from nextitem.training.assembly import assemble, gather, quality_report
 from nextitem.training.checkpoint import CheckpointFile
 from nextitem.training.holdout import Holdout
 from nextitem.training.recipes import Fitted, fit
@@ -89,8 +89,7 @@ def train(
 
 def _measure(model: str, fitted: Fitted, holdout: Holdout) -> dict[str, Any]:
     """Held-out quality of the model beside the baselines."""
-    cases = holdout.reported_cases(fitted.fair_cases)
     scorers = {model: fitted.earlier} if fitted.earlier else {}
     scorers |= {name: scorer for name, scorer in holdout.baselines.items() if name != model}
-    ranks = {name: holdout.ranks(scorer, cases, REPORTED_K) for name, scorer in scorers.items()}
+    ranks = {name: holdout.reported_ranks(scorer, fitted.fair_cases) for name, scorer in scorers.items()}
     return quality_report(ranks, fitted.curve)

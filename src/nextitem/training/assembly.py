@@ -8,6 +8,7 @@ import numpy as np
 
 from nextitem.data.catalogue import Catalogue
 from nextitem.data.log import Log
+from nextitem.data.sequences import Sequences
 from nextitem.data.training_data import TrainingData
 from nextitem.metrics import METRICS, gains
 from nextitem.models.scorer import Scorer
@@ -15,6 +16,7 @@ from nextitem.progress import note
 from nextitem.recommender import Info, Recommender
 
 REPORTED_K = 10
+_HISTORIES_TRIED, _LONGEST_TRIED = 200, 200
 
 
 def gather(
@@ -61,8 +63,16 @@ def quality_report(ranks: dict[str, np.ndarray], curve: list[tuple[int, float]])
 
 
 def assemble(info: Info, catalogue: Catalogue, scorer: Scorer, log: Log, data: TrainingData) -> Recommender:
+    scorer.build_index(_some_histories(data.context.recent))
     for sentence in info.notes:
         note(sentence)
     info = replace(info, trained_at=datetime.now(UTC).isoformat(timespec="seconds"))
     recent_ids = log.sequence_ids.gather(np.unique(log.sequences.owners[data.is_recent]))
     return Recommender(info, catalogue, scorer, data.counts, data.context.recent, recent_ids, log.user_ids)
+
+
+def _some_histories(recent: Sequences) -> Sequences:
+    """Evenly spaced prefixes of the stored sequences."""
+    events = np.arange(len(recent.items))[:: len(recent.items) // _HISTORIES_TRIED + 1]
+    owners = np.searchsorted(recent.offsets, events, "right") - 1
+    return recent.spans(owners, np.maximum(recent.offsets[owners], events - _LONGEST_TRIED), events + 1)

@@ -19,7 +19,7 @@ from nextitem.models.scorer import Scorer
 from nextitem.models.torch_scorer import TorchScorer
 from nextitem.progress import bar
 from nextitem.ranking import NO_ITEM
-from nextitem.training.holdout import Holdout
+from nextitem.training.holdout import REPORTED_DEPTH, Holdout
 from nextitem.training.networks import fit_network, refit_network
 from nextitem.training.ranker import Examples, fit_ranker
 from nextitem.training.recipes import Fitted
@@ -37,7 +37,7 @@ def fit_auto(settings: AutoSettings, data: TrainingData, holdout: Holdout | None
     if targets < FEWEST_TARGETS:
         reason = f"The log has {targets:,} events that follow another, and a network needs {FEWEST_TARGETS:,}"
         # A handful of cases would choose by chance, and neighbours are the safest guess.
-        best = _best_baseline(holdout, holdout.cases)[0] if holdout and len(holdout.cases) >= _FEWEST_LISTS else None
+        best = _best_baseline(holdout, None)[0] if holdout and len(holdout.cases) >= _FEWEST_LISTS else None
         return _counts_instead(best or "sessionknn", reason, data, holdout)
 
     wants_ranker = settings.ranker and holdout is not None
@@ -53,9 +53,8 @@ def fit_auto(settings: AutoSettings, data: TrainingData, holdout: Holdout | None
         return Fitted(final, earlier, network.curve)
 
     fair_cases = _add_ranker(earlier, final, holdout, Run(run.seed, None if run.cluster else run.device, run.deadline))
-    cases = holdout.reported_cases(fair_cases)
-    baseline, baseline_gains = _best_baseline(holdout, cases)
-    lead = baseline_gains - _gains(holdout, earlier, cases)
+    baseline, baseline_gains = _best_baseline(holdout, fair_cases)
+    lead = baseline_gains - _gains(holdout, earlier, fair_cases)
     if lead.mean() > max(lead.std() / np.sqrt(len(lead)), _TOLERATED_LOSS * baseline_gains.mean()):
         return _counts_instead(baseline, "Counts beat the network on the held-out events", data, holdout)
     return Fitted(final, earlier, network.curve, fair_cases)
@@ -79,7 +78,8 @@ def _stages(settings: AutoSettings, first_stage: Scorer, data: TrainingData, bef
     assert isinstance(first_stage, TorchScorer) and isinstance(first_stage.network, AutoNetwork)
     counts = Counts.of(data, before)
     first_stage.network.lend_vectors(counts.content)
-    return Auto(TorchScorer(first_stage.network), Shortlister(settings, data.context, counts), {})
+    first_stage = TorchScorer(first_stage.network) if len(first_stage.network.borrowers) else first_stage
+    return Auto(first_stage, Shortlister(settings, data.context, counts), {})
 
 
 def _add_ranker(earlier: Auto, final: Auto, holdout: Holdout, run: Run) -> Cases | None:
@@ -128,11 +128,11 @@ def _examples(
     return Examples(*(array[:kept] for array in examples)), np.concatenate(found), tried
 
 
-def _gains(holdout: Holdout, scorer: Scorer, cases: Cases) -> np.ndarray:
-    return gains("ndcg", holdout.ranks(scorer, cases, 20), 20)
+def _gains(holdout: Holdout, scorer: Scorer, cases: Cases | None) -> np.ndarray:
+    return gains("ndcg", holdout.reported_ranks(scorer, cases), REPORTED_DEPTH)
 
 
-def _best_baseline(holdout: Holdout, cases: Cases) -> tuple[str, np.ndarray]:
+def _best_baseline(holdout: Holdout, cases: Cases | None) -> tuple[str, np.ndarray]:
     results = {name: _gains(holdout, scorer, cases) for name, scorer in holdout.baselines.items()}
     return max(reversed(results.items()), key=lambda result: result[1].mean())
 

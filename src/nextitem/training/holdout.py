@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +20,7 @@ from nextitem.ranking import queries_at_once, top_k
 
 _MOST_HELD_OUT = 60_000
 _FEWEST_CASES, _MOST_REPORTED = 10, 5000
-_DEPTH = 100
+_DEPTH, REPORTED_DEPTH = 100, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +30,7 @@ class Holdout:
     cases: Cases  # as a model that knows only those would meet them
     exclude_seen: bool
     most_scored: int  # cases in one measurement
+    _reported: dict[tuple[Scorer, Cases | None], np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, data: TrainingData, share: float, exclude_seen: bool, seconds: float = math.inf) -> "Holdout | None":
@@ -57,6 +58,12 @@ class Holdout:
 
     def reported_cases(self, fair: Cases | None = None) -> Cases:
         return (fair or self.cases).sample(min(_MOST_REPORTED, self.most_scored))
+
+    def reported_ranks(self, scorer: Scorer, fair: Cases | None = None) -> np.ndarray:
+        """Kept, since `auto` asks for them to check itself before they are printed."""
+        if (scorer, fair) not in self._reported:
+            self._reported[scorer, fair] = self.ranks(scorer, self.reported_cases(fair), REPORTED_DEPTH)
+        return self._reported[scorer, fair]
 
     def over(self, cases: Cases, work: Callable[[Batch, np.ndarray], Result]) -> Iterator[Result]:
         """What `work` makes of each chunk of histories and their targets, in order."""

@@ -113,7 +113,8 @@ def _work(job: dict[str, Any]) -> None:
     run = Run(job["seed"], str(get_device()), deadline, _Kept(keeper), is_shared=True)
     result: Any
     try:
-        fitted = fit_network(*ray.get(job["inputs"]), run)
+        kind, settings, data, holdout = ray.get(job["inputs"])
+        fitted = fit_network(kind, settings, data, holdout, run)
         result = [fitted.scorer.state(), fitted.earlier and fitted.earlier.state()], fitted.curve
     except (InputError, ModelError) as error:  # starting again would not mend it
         result = error

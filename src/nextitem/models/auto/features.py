@@ -34,16 +34,14 @@ FADES = (0.75 ** np.arange(VOTE_REACH + 1)).astype(np.float32)
 
 
 @kernel
-def network_features(scores: np.ndarray, best: np.ndarray, items: np.ndarray, out: np.ndarray) -> float:
-    """The item's share of the shortlist's odds, its rank, and its odds against the best. Returns the best's share."""
-    top, total = scores[best[0]], 0.0
-    for slot in range(len(items)):
-        out[slot, NETWORK] = np.exp(scores[items[slot]] - top)
-        total += out[slot, NETWORK]
-    for slot in range(len(items)):
-        out[slot, NETWORK + 2] = out[slot, NETWORK]
-        out[slot, NETWORK] /= total
-    return 1 / total
+def network_features(scores: np.ndarray, top: float, out: np.ndarray) -> None:
+    """The item's share of the shortlist's odds and its odds against the best; and, for the query, the best's share."""
+    total = 0.0
+    for slot in range(len(scores)):
+        out[slot, NETWORK + 2] = np.exp(scores[slot] - top)
+        total += out[slot, NETWORK + 2]
+    for slot in range(len(scores)):
+        out[slot, NETWORK], out[slot, QUERY] = out[slot, NETWORK + 2] / total, 1 / total
 
 
 @kernel
@@ -157,8 +155,8 @@ def content_features(
 
 
 @kernel
-def query_features(history: np.ndarray, traits: np.ndarray, confidence: float, closest: float, out: np.ndarray) -> None:
-    """The same for every item: the network's confidence; the history's length; the share of its newest events that
+def query_features(history: np.ndarray, traits: np.ndarray, closest: float, out: np.ndarray) -> None:
+    """The same for every item: the history's length; the share of its newest events that
     repeat; whether the last does; the events of its last two items; the closest neighbour; the last item's age."""
     read = min(len(history), EVENTS_READ)
     repeats, last_repeats = 0, False
@@ -170,7 +168,7 @@ def query_features(history: np.ndarray, traits: np.ndarray, confidence: float, c
         last_repeats |= is_repeat and ago == 0
     before_last = traits[history[-2], 0] if len(history) > 1 else 0.0
     for slot in range(len(out)):
-        out[slot, QUERY], out[slot, QUERY + 1] = confidence, min(len(history), _EVENTS_SEARCHED)
+        out[slot, QUERY + 1] = min(len(history), _EVENTS_SEARCHED)
         out[slot, QUERY + 2], out[slot, QUERY + 3] = repeats / read, last_repeats
         out[slot, QUERY + 4], out[slot, QUERY + 5] = traits[history[-1], 0], before_last
         out[slot, QUERY + 6], out[slot, QUERY + 7] = closest, traits[history[-1], 5]

@@ -5,13 +5,15 @@ from typing import Any, Self
 import numpy as np
 
 from nextitem.data.batch import Batch
+from nextitem.data.sequences import Sequences
 from nextitem.data.training_data import Context
 from nextitem.models.auto.counts import Counts
 from nextitem.models.auto.features import COLUMNS, NETWORK
 from nextitem.models.auto.settings import AutoSettings
-from nextitem.models.auto.shortlist import Shortlister
+from nextitem.models.auto.shortlist import Shortlister, Shortlists
+from nextitem.models.network_scorer import NetworkScorer
 from nextitem.models.scorer import Scorer, restore_network
-from nextitem.ranking import NO_ITEM
+from nextitem.ranking import NO_ITEM, Scored
 from nextitem.storage import part_of, under
 
 
@@ -21,7 +23,7 @@ class Auto(Scorer):
     Settings = AutoSettings
     reads_item_table = True
 
-    def __init__(self, network: Scorer, shortlister: Shortlister, ranker: dict[str, np.ndarray]) -> None:
+    def __init__(self, network: NetworkScorer, shortlister: Shortlister, ranker: dict[str, np.ndarray]) -> None:
         self.network, self.shortlister, self.ranker = network, shortlister, ranker
 
     @classmethod
@@ -34,19 +36,56 @@ class Auto(Scorer):
         counts = self.shortlister.counts.arrays()
         return under("network", self.network.state()) | under("counts", counts) | under("ranker", self.ranker)
 
+    def build_index(self, histories: Sequences) -> None:
+        self.network.build_index(histories)
+
     def score_catalogue(self, batch: Batch) -> np.ndarray:
         scores = self.network.score(batch)
         if not self.ranker:
             return scores
-        items, features = self.shortlister(batch, scores)
+        (logits, items), shift = self._ranked(batch, scores)
+        scores += shift
+        is_listed = items != NO_ITEM
+        scores[is_listed.nonzero()[0], items[is_listed]] = logits[is_listed]
+        return scores
+
+    def score(self, batch: Batch, candidates: np.ndarray | None = None) -> np.ndarray:
+        if self.network.index is None or candidates is None:
+            return super().score(batch, candidates)
+        scores = self.network.score(batch, candidates)
+        if not self.ranker:
+            return scores
+        (logits, items), shift = self._ranked(batch)
+        scores += shift
+        for row, own in enumerate(np.broadcast_to(candidates, scores.shape)):
+            columns = np.flatnonzero(np.isin(own, items[row]))
+            scores[row, columns] = logits[row, (own[columns, None] == items[row]).argmax(1)]
+        return scores
+
+    def leaders(self, batch: Batch) -> Scored | None:
+        if self.network.index is None or not self.ranker:
+            return self.network.leaders(batch)
+        return Scored(*self._ranked(batch)[0])
+
+    def _shortlists(self, batch: Batch, scores: np.ndarray | None = None) -> tuple[Shortlists, np.ndarray]:
+        """With the network's best score for each. An index decides them even where all scores are at hand."""
+        if self.network.index is None:
+            scores = self.network.score(batch) if scores is None else scores
+            return self.shortlister(batch, scores), scores.max(1)
+        encoded = self.network.on_demand(batch)
+        proposed, _ = encoded.proposed(self.shortlister.settings.shortlist + int(batch.histories.lengths.max()))
+        return self.shortlister.around(batch, proposed, encoded.of), proposed.scores.max(1)
+
+    def _ranked(
+        self, batch: Batch, scores: np.ndarray | None = None
+    ) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+        """The shortlists' log-probabilities and items, and what puts the network's scores below those."""
+        (items, features), top = self._shortlists(batch, scores)
         is_listed = items != NO_ITEM
         logits = np.where(is_listed, rank_logits(self.ranker, features), np.float32(-1e9))
         logits -= logits.max(1, keepdims=True)
         logits -= np.log(np.exp(logits).sum(1, keepdims=True))
-        lowest = logits.min(1, where=is_listed, initial=0)
-        scores += (lowest - 1 - scores.max(1))[:, None]
-        scores[is_listed.nonzero()[0], items[is_listed]] = logits[is_listed]
-        return scores
+        return (logits, items), (logits.min(1, where=is_listed, initial=0) - 1 - top)[:, None]
 
     def item_vectors(self) -> np.ndarray | None:
         return self.network.item_vectors()
@@ -55,7 +94,7 @@ class Auto(Scorer):
         """How far an item's logit falls when one signal is set to that of the shortlist's median item."""
         if not self.ranker:
             return [{} for _ in items]
-        listed, features = (array[0] for array in self.shortlister(batch, self.network.score(batch)))
+        listed, features = (array[0] for array in self._shortlists(batch)[0])
         typical, logits = np.median(features[listed != NO_ITEM], axis=0), rank_logits(self.ranker, features)
         effects = {}
         for signal in ("network", *self.shortlister.settings.signals):

@@ -1,6 +1,7 @@
 """The items that the ranker reorders, with their features. They depend on the history and `exclude_seen` alone."""
 
 import threading
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from nextitem.models.auto.features import ALL_FLOORS, EVENTS_READ, FADES, NETWOR
 from nextitem.models.auto.settings import AutoSettings
 from nextitem.models.counts.neighbours import Found, Search, find_neighbours, room_for
 from nextitem.models.counts.occurrences import Occurrences
-from nextitem.ranking import NO_ITEM, offer, sort_heap, top_k
+from nextitem.ranking import NO_ITEM, Scored, offer, sort_heap
 
 _FREE, _SEEN = -1, -2
 
@@ -43,12 +44,17 @@ class Shortlister:
 
     def __call__(self, batch: Batch, scores: np.ndarray) -> Shortlists:
         """From the first stage's [queries, catalogue] scores."""
+        return self.around(batch, Scored(scores), lambda items: np.take_along_axis(scores, items, 1))
+
+    def around(self, batch: Batch, leaders: Scored, scores_of: Callable[[np.ndarray], np.ndarray]) -> Shortlists:
+        """From the first stage's best items, and a way to score whichever others the counts propose."""
         histories, seen = batch.histories, batch.seen()
-        best = top_k(scores, self.settings.shortlist, seen).items
+        best = leaders.best(min(self.settings.shortlist, len(self.counts.traits)), seen).items
         lists = Shortlists(np.full_like(best, NO_ITEM), np.zeros((*best.shape, len(ALL_FLOORS)), np.float32))
         reserved = best.shape[1] // 2 if self.settings.count_candidates else best.shape[1]
-        inputs = (histories.items, histories.offsets, seen.items, seen.offsets, scores, best, reserved)
+        inputs = (histories.items, histories.offsets, seen.items, seen.offsets, best, reserved)
         _fill(*inputs, self.counts, self.occurrences, self.search, self._room(), lists)
+        _finish(scores_of(lists.items), lists)
         np.log(lists.features, out=lists.features)
         return lists
 
@@ -70,7 +76,6 @@ def _fill(
     offsets: np.ndarray,
     seen: np.ndarray,
     seen_offsets: np.ndarray,
-    scores: np.ndarray,
     best: np.ndarray,
     reserved: int,
     counts: Counts,
@@ -95,7 +100,6 @@ def _fill(
         count = _propose(best[query], size, chosen, count, slots)
 
         if count:
-            confidence = features.network_features(scores[query], best[query], chosen[:count], out)
             for slot in range(count):
                 out[slot, NETWORK + 1] = size
                 for trait in range(counts.traits.shape[1]):
@@ -108,15 +112,23 @@ def _fill(
             closest = features.neighbour_features(log, room.found, neighbours, slots, out)
             if len(counts.content.terms):
                 features.content_features(history, counts.content, chosen[:count], room.profile, out)
-            features.query_features(history, counts.traits, confidence, closest, out)
-        for slot in range(size):
-            for column in range(len(ALL_FLOORS)):
-                out[slot, column] += ALL_FLOORS[column]
+            features.query_features(history, counts.traits, closest, out)
 
         for slot in range(count):
             slots[chosen[slot]] = _FREE
         for event in range(seen_offsets[query], seen_offsets[query + 1]):
             slots[seen[event]] = _FREE
+
+
+@kernel
+def _finish(scores: np.ndarray, lists: Shortlists) -> None:
+    for query in range(len(scores)):
+        out, count = lists.features[query], np.count_nonzero(lists.items[query] != NO_ITEM)
+        if count:
+            features.network_features(scores[query, :count], scores[query, :count].max(), out)
+        for slot in range(len(out)):
+            for column in range(len(ALL_FLOORS)):
+                out[slot, column] += ALL_FLOORS[column]
 
 
 @kernel

@@ -21,7 +21,8 @@ from nextitem.nn.spans import named_by_age, span_means
 from nextitem.nn.tables import distinct
 from nextitem.nn.transitions import TransitionGraph
 
-_ITEMS_ROUTED_AT_ONCE = 65_536  # an item's votes are K times the size of its vector
+# Items routed at once. Their votes are K times the size of their vectors, and should stay in a CPU's cache.
+_CPU_TILE, _GPU_TILE = 1024, 65_536
 
 
 class StepItems(NamedTuple):
@@ -65,7 +66,7 @@ class CGCD(Network):
 
     def _convolve(self, items: Tensor, hidden: Tensor | None, draws: int) -> Tensor:
         layers = self.transitions.propagate(items, self._factors, self.settings.layers, hidden, draws)
-        parts = zip(*(layer.split(_ITEMS_ROUTED_AT_ONCE) for layer in layers), strict=True)
+        parts = zip(*(layer.split(_CPU_TILE if items.is_cpu else _GPU_TILE) for layer in layers), strict=True)
         return torch.cat([self.fusion(part) for part in parts])
 
     def item_vectors(self, items: Tensor) -> Tensor:

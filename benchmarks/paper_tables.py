@@ -30,7 +30,7 @@ def session_tables(sets, full, studies):
     """No epoch is chosen by its result: nothing is held out, and each run makes exactly its passes."""
     protocol = {"protocol": "given", "exclude_seen": False, "seeds": 3}
     paper = protocol | {"preset": "paper"}
-    brief = protocol | {"settings": {"holdout": 0, "epochs": 4}}
+    brief = protocol | {"settings": {"holdout": 0, "epochs": 3}}
     for data in sets if full else ["yoochoose-100k"]:
         yield Table("comparison", data, SESSION_MODELS, paper)
         yield Table("defaults", data, SESSION_MODELS, protocol if full else brief)
@@ -50,7 +50,7 @@ def csgnn(full):
         },
         "no target attention": {"target_attention": False},
     }
-    own_extras = {"no recency, null or identity": {"recency": False, "null_attention": False, "identity_start": False}}
+    own_extras = {"no recency or null attention": {"recency": False, "null_attention": False}}
     studies = {"ablations": variants("csgnn", ablations), "extras": variants("csgnn", SHARED_EXTRAS | own_extras)}
     return session_tables(["diginetica", "yoochoose-1-64"], full, studies)
 

@@ -122,7 +122,7 @@ class BPR(Network):
             lengths = profiles.square().sum(1) + positives.square().sum(1) + rivals.square().sum(-1).mean(-1)
             losses = losses + settings.l2 / 2 * lengths
         if not is_pairwise:
-            own = own_columns(negatives, targets)
+            own, right = own_columns(negatives, targets), right + self.sampler.corrections[targets]
             partition = self.log_partition(Encoded(profiles, states), step, Rivals(rivals, corrections, own), right)
             return partition + weights @ (losses - right)
         wrong = (queries[:, None] * rivals).sum(2)

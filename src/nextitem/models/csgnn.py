@@ -60,8 +60,10 @@ class CSGNNSettings(SessionSettings):
 
     @classmethod
     def suited_to(cls, log: Statistics) -> dict[str, Any]:
+        # The identity makes likeness symmetric, and a path runs one way.
+        one_way = {"identity_start": False, "learning_rate": 6e-3, "table_rate": 1.5, "input_length": 4.0}
         # Every click of a history meets every negative, twice.
-        return super().suited_to(log) | {"dim": 64, "negatives": 512}
+        return super().suited_to(log) | {"dim": 80, "negatives": 512} | (one_way if log.has_paths else {})
 
 
 class TAGNNSettings(CSGNNSettings):

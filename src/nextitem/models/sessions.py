@@ -37,7 +37,7 @@ def session_defaults(log: Statistics) -> dict[str, Any]:
         "learning_rate": 3e-3,
         "init_std": 0.1,
         "table_rate": 3.0,
-        "epochs": min(max(4_000_000 // max(log.targets, 1), 6), 10),
+        "epochs": min(max(6_000_000 // max(log.targets, 1), 6), 10),
     } | (sharper if log.has_paths else {})
 
 

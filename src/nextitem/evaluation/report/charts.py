@@ -17,6 +17,7 @@ from nextitem.evaluation.results import Evaluation
 # Okabe and Ito's colours, which the colour-blind can tell apart. Markers change once they run out.
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#555555"]
 _MARKERS = "osD^vP"
+_FEWEST_CASES = 20
 _STYLE: Any = {
     "svg.fonttype": "none",  # the browser draws the text, in any script
     "text.parse_math": False,
@@ -91,6 +92,8 @@ def _curves(axes: Axes, evaluation: Evaluation) -> None:
 
 def _breakdown(axes: Axes, evaluation: Evaluation, by: str) -> None:
     figures, drawn = evaluation.breakdown.filter(by=by, metric=evaluation.main_metric), {}
+    # A handful of cases has an interval so wide that it would flatten the rest.
+    figures = figures.filter(figures["cases"] >= min(_FEWEST_CASES, *figures["cases"].top_k(1)))
     for place, outcome in enumerate(evaluation.outcomes):
         rows = figures.filter(model=outcome.label).to_dicts()
         shifted = np.arange(len(rows)) + 0.5 * ((place + 0.5) / len(evaluation.outcomes) - 0.5)

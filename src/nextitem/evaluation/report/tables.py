@@ -99,7 +99,7 @@ def remarks(evaluation: Evaluation) -> list[str]:
             f"Lists hold only the {cold:,} withheld items. Chance gives a hit@{k} of {min(k / ranked, 1):.4f}."
         )
     if unknown := max(outcome.unknown_targets for outcome in evaluation.outcomes):
-        sentences.append(f"{unknown:,} targets were never seen in training, and count as misses.")
+        sentences.append(f"{unknown:,} targets have no training events. A model that cannot list one misses it.")
     return sentences + evaluation.notes
 
 

@@ -39,7 +39,8 @@ class CGCDSettings(AttentionSettings):
     def suited_to(cls, log: Statistics) -> dict[str, Any]:
         # Larger steps share more of the items' vectors, and a pass costs less than a session graph's.
         shared = session_defaults(log)
-        return shared | {"batch_size": min(max(log.targets // 100, 64), 2048), "epochs": max(shared["epochs"], 8)}
+        epochs = shared["epochs"] + (1 if log.has_paths else 3)
+        return shared | {"batch_size": min(max(log.targets // 100, 64), 2048), "epochs": epochs}
 
     @classmethod
     def preset(cls, name: str, log: Statistics) -> Mapping[str, Any]:

@@ -101,16 +101,19 @@ def rl_cngcn(full):
         "no graph": {"layers": 0},
         "no word terms": {"word_weight": 0},
     }
+    compared = {name: name for name in ("popular", "itemknn", "bpr", "rl-cngcn")} | variants(
+        "bpr", {"bpr, dim 256": {"dim": 256}}
+    )
     for data in ("amazon-beauty", "amazon-office-partial"):
-        yield Table("comparison", data, ["popular", "itemknn", "bpr", "rl-cngcn"], ranked)
+        yield Table("comparison", data, compared, ranked)
         yield Table("cold", data, ["random", "rl-cngcn", "auto"], cold)
     data = "amazon-beauty" if full else "amazon-office-partial"
-    study = ranked | ({"preset": "paper"} if full else {"settings": {"holdout": 0}})
+    study = ranked | ({"preset": "paper"} if full else {"settings": {"holdout": 0, "dim": 64, "epochs": 8}})
     yield Table(
         "preset", data, ["rl-cngcn"], ranked | {"preset": "paper"} | ({} if full else {"settings": {"epochs": 10}})
     )
     yield Table("ablations", data, variants("rl-cngcn", ablations), study)
-    yield Table("dim", data, sweep("rl-cngcn", "dim", (50, 100, 150, 200) if full else (32, 64, 200)), study)
+    yield Table("dim", data, sweep("rl-cngcn", "dim", (50, 100, 150, 200) if full else (32, 200)), study)
 
 
 def sdesr(full):

@@ -32,9 +32,9 @@ USUAL = {
 # By whether the set is of sessions, with seen items allowed, or of users.
 BY_KIND = {"sessions": {"window": 10, "dropout": 0.2}, "users": {"window": 20, "dropout": 0.4}}
 CANDIDATES = {
-    "replay": [{}, {"rate": 0.015}, {"rate": 0.015, "negatives": 256}, {"layers": 2, "heads": 2, "rate": 0.01}],
-    "rectools": [{}, {"rate": 0.015}, {"rate": 0.015, "negatives": 8}],
-    "recbole": [{}, {"model": "STAMP", "rate": 0.015}, {"model": "NARM", "rate": 0.015}],
+    "replay": [{}, {"rate": 0.015}, {"rate": 0.01, "negatives": 256, "batch": 256}],
+    "rectools": [{"rate": 0.01}, {"rate": 0.01, "negatives": 8}],
+    "recbole": [{}, {"model": "STAMP", "rate": 0.01}],
 }
 # What --choose found.
 CHOSEN = {

@@ -41,6 +41,7 @@ def test_it_finds_the_better_setting_and_train_reads_the_file(tmp_path):
     log, out = ring_walks(), tmp_path / "best.json"
     best = nextitem.tune(log, "itemknn", out=out, search={"reach": [1]}, trials=6, metric="MRR@5", exclude_seen=True)
     assert best.settings == {"reach": 1} and best.tuning["best"] > best.tuning["defaults"]
+    assert best.tuning["trials"] < 6, "there are only two choices"
     assert json.loads(out.read_text()) == best.model_dump()
     model = nextitem.train(log, settings=out)
     assert (model.info.model, model.info.settings["reach"]) == ("itemknn", 1)

@@ -11,7 +11,7 @@ import pytest
 
 import nextitem
 from nextitem import InputError, plugin
-from nextitem.models import find, plugins
+from nextitem.models import edition, find, plugins
 from nextitem.testing import ModelContract
 from nextitem.testing.logs import ring_walks
 from tests.serving.servers import listed, running
@@ -56,6 +56,15 @@ class Successors(plugin.CountModel):
 
 class TestACountModel(ModelContract):
     name = "successors"
+
+
+def test_editing_the_file_makes_a_new_edition(tmp_path, monkeypatch):
+    monkeypatch.setenv(plugins.VARIABLE, "")
+    (file := tmp_path / "own.py").write_text(EXAMPLE.read_text().replace('"fading"', '"edited"'))
+    plugins.add_files([file])
+    before = edition("edited")
+    file.write_text(file.read_text().replace("0.6", "0.7"))
+    assert edition("edited") != before
 
 
 def test_an_installed_package_registers_by_entry_point(monkeypatch):

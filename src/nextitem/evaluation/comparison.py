@@ -25,7 +25,7 @@ from nextitem.evaluation.entrants import Entrant, Models, entrants_of, with_shar
 from nextitem.evaluation.journal import Journal
 from nextitem.evaluation.protocols import splits
 from nextitem.evaluation.results import Evaluation, Outcome, Setup
-from nextitem.models import BASELINES, DEFAULT_MODEL
+from nextitem.models import BASELINES, DEFAULT_MODEL, edition
 from nextitem.progress import note
 from nextitem.query import checked_seen_rule
 from nextitem.ranking import checked_k
@@ -194,7 +194,7 @@ class _Comparison:
 
 
 def _identity(entrant: Entrant) -> list[Any]:
-    state = None if entrant.saved is None else storage.checksum(entrant.saved.scorer.state())
+    state = edition(entrant.model) if entrant.saved is None else storage.checksum(entrant.saved.scorer.state())
     return [entrant.model, entrant.preset, repr(sorted(entrant.settings.items())), state]
 
 

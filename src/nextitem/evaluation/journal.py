@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nextitem import storage
+from nextitem.errors import InputError
 from nextitem.evaluation.answers import Answers
 
 
@@ -66,7 +67,12 @@ class Journal:
     def _path(self, job: Any, kind: str) -> Path | None:
         if self.folder is None:
             return None
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep unfinished work in {self.folder}: {error.strerror}. Name another folder with --checkpoint."
+            ) from None
         path = self.folder / f"{storage.fingerprint([self.test, job])}.{kind}"
         self.used.add(path)
         return path

@@ -1,5 +1,6 @@
 """A search's trials, run by Optuna. Any number of processes may share one journal."""
 
+import math
 import statistics
 import time
 from dataclasses import dataclass
@@ -56,10 +57,13 @@ class Trials:
             study.enqueue_trial({name: getattr(self.defaults, name) for name in self.space}, {"defaults": True})
 
     def run(self, journal: BaseJournalBackend, most: float, seconds: float, worker: int = 0) -> None:
-        """Until the journal has `most` trials, or too little time is left for a typical one."""
+        """Until the journal has `most` trials, every choice has been tried, or too little time is left for a typical one."""
         deadline, study = time.monotonic() + seconds, self._study(journal, worker)
         distributions = {name: self._distribution(name) for name in self.space}
-        while len(study.get_trials(False, [*_COUNTED, TrialState.RUNNING])) < most:
+        choices = math.prod(len(getattr(one, "choices", ())) or math.inf for one in distributions.values())
+        while len(tried := study.get_trials(False, [*_COUNTED, TrialState.RUNNING])) < most:
+            if len({repr(sorted(one.params.items())) for one in tried}) >= choices:
+                return
             lengths = [one.duration.total_seconds() for one in study.get_trials(False, _COUNTED) if one.duration]
             if time.monotonic() + statistics.median(lengths or [0]) >= deadline:
                 return

@@ -24,7 +24,7 @@ from nextitem.evaluation.answers import Test
 from nextitem.evaluation.comparison import described
 from nextitem.evaluation.protocols import PROTOCOLS, Split, split
 from nextitem.metrics import METRICS
-from nextitem.models import DEFAULT_MODEL, find
+from nextitem.models import DEFAULT_MODEL, edition, find
 from nextitem.query import checked_seen_rule
 from nextitem.settings import Between, Choice, Search, Settings, Statistics, Times
 from nextitem.training.run import deadline_after
@@ -85,7 +85,7 @@ def tune(
 
     space = _space(model, defaults, statistics, fixed, search)
     job = Trials(
-        name=storage.fingerprint([model, preset, repr(fixed), repr(space), terms]),
+        name=storage.fingerprint([model, edition(model), preset, repr(fixed), repr(space), terms]),
         choice=Choice(model=model, preset=preset, settings=dict(fixed), tuning=terms),
         defaults=defaults,
         space=space,

@@ -1,8 +1,10 @@
 """The registry of models. A model's module is imported when it is first asked for."""
 
 import re
+import sys
 from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from nextitem.errors import InputError, suggest
@@ -61,6 +63,14 @@ def find(name: str) -> Any:
 def registered() -> dict[str, str]:
     """Every model's name and summary."""
     return {name: entry.summary for name, entry in MODELS.items()} | plugins.summaries(MODELS)
+
+
+def edition(name: str) -> str:
+    """Changes with a model's code, so that no work resumes across an edit or an upgrade."""
+    from importlib.metadata import version
+
+    file = None if name in MODELS else getattr(sys.modules.get(find(name).__module__), "__file__", None)
+    return version("nextitem") + (Path(file).read_bytes().hex() if file and Path(file).is_file() else "")
 
 
 def register(name: str) -> Callable[[Kind], Kind]:

@@ -42,7 +42,7 @@ class BPRSettings(NetworkSettings):
             "epochs": min(max(15_000_000 // log.targets, 10), 100),
             "learning_rate": 0.005,
             "table_rate": 4.0,
-            "l2": 0.04,
+            "l2": 0.06,
             "input_dropout": 0.0,
         }
 

@@ -11,7 +11,7 @@ from nextitem.cluster import Cluster
 from nextitem.data.reading import read
 from nextitem.data.statistics import describe
 from nextitem.errors import InputError, checked_count
-from nextitem.models import DEFAULT_MODEL, find
+from nextitem.models import DEFAULT_MODEL, edition, find
 from nextitem.recommender import Info, Recommender
 from nextitem.settings import Choice
 from nextitem.training.assembly import assemble, gather, quality_report
@@ -63,7 +63,7 @@ def train(
     catalogue, data, notes = gather(log, items, kind.reads_item_table)
     if path is not None:
         storage.check_replaceable(path, "checkpoint")
-        job = [model, chosen.model_dump(), run.seed, data.items, data.users, catalogue.titles]
+        job = [model, edition(model), chosen.model_dump(), run.seed, data.items, data.users, catalogue.titles]
         run = replace(run, checkpoint=CheckpointFile(path.absolute(), storage.fingerprint(job, log.sequences.arrays())))
 
     exclude_seen = not statistics.revisits

@@ -52,7 +52,7 @@ def fit_auto(settings: AutoSettings, data: TrainingData, holdout: Holdout | None
     if not settings.ranker:
         return Fitted(final, earlier, network.curve)
 
-    fair_cases = _add_ranker(earlier, final, holdout, Run(run.seed, None if run.cluster else run.device, run.deadline))
+    fair_cases = _add_ranker(earlier, final, holdout, Run(run.seed, "cpu" if run.cluster else run.device, run.deadline))
     baseline, baseline_gains = _best_baseline(holdout, fair_cases)
     lead = baseline_gains - _gains(holdout, earlier, fair_cases)
     if lead.mean() > max(lead.std() / np.sqrt(len(lead)), _TOLERATED_LOSS * baseline_gains.mean()):

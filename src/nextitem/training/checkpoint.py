@@ -24,7 +24,7 @@ class CheckpointFile:
             return None
         arrays = storage.read(self.path, "checkpoint")
         if storage.to_json(arrays["fingerprint"]) != self.fingerprint:
-            note(f"{self.path} is from other events or settings, so training starts afresh.")
+            note(f"{self.path} is from other events, settings or code, so training starts afresh.")
             return None
         note(f"Resuming from {self.path}.")
         return arrays

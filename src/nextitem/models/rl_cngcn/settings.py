@@ -46,15 +46,15 @@ class RLCNGCNSettings(BPRSettings):
     def suited_to(cls, log: Statistics) -> dict[str, Any]:
         return super().suited_to(log) | {
             "loss": "sampled",
-            "dim": 64,
+            "dim": 128,
             "epochs": 12,
             "l2": 0.0,
             "decay": 0.95,
-            "cosine": 10.0,
+            "cosine": 7.0,
             "learning_rate": 0.01,
-            "table_rate": 0.5,
+            "table_rate": 0.25,
             "init_std": 0.05,
-            "input_dropout": 0.3,
-            "item_dropout": 0.2,
+            "input_dropout": 0.2,
+            "item_dropout": 0.1,
             "vocabulary": min(max(2 * log.items, 10_000), 100_000),
         }

@@ -88,10 +88,10 @@ def test_the_ranker_mends_a_network_that_has_learnt_nothing():
 
 
 def test_the_ranker_learns_from_inputs_that_never_saw_its_targets(monkeypatch):
-    def spy(network, shortlister, holdout, *rest):
-        held_out = holdout.is_held_out.sum()
+    def spy(earlier, holdout, *rest):
+        held_out, network, shortlister = holdout.is_held_out.sum(), earlier.network, earlier.shortlister
         seen.extend([network.network.counts.sum() + held_out, shortlister.counts.traits[:, 0].sum() + held_out])
-        return examples(network, shortlister, holdout, *rest)
+        return examples(earlier, holdout, *rest)
 
     seen, examples = [], auto._examples
     monkeypatch.setattr(auto, "_examples", spy)

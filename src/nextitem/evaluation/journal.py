@@ -71,7 +71,7 @@ class Journal:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(
-                f"Cannot keep unfinished work in {self.folder}: {error.strerror}. Name another folder with --checkpoint."
+                f"Cannot keep unfinished work in {self.folder}: {error.strerror}. Name a folder with --checkpoint."
             ) from None
         path = self.folder / f"{storage.fingerprint([self.test, job])}.{kind}"
         self.used.add(path)

@@ -57,7 +57,7 @@ class Trials:
             study.enqueue_trial({name: getattr(self.defaults, name) for name in self.space}, {"defaults": True})
 
     def run(self, journal: BaseJournalBackend, most: float, seconds: float, worker: int = 0) -> None:
-        """Until the journal has `most` trials, every choice has been tried, or too little time is left for a typical one."""
+        """Until there are `most` trials, every choice has been tried, or a typical trial would overrun the time."""
         deadline, study = time.monotonic() + seconds, self._study(journal, worker)
         distributions = {name: self._distribution(name) for name in self.space}
         choices = math.prod(len(getattr(one, "choices", ())) or math.inf for one in distributions.values())

@@ -16,7 +16,7 @@ from nextitem.progress import note
 from nextitem.recommender import Info, Recommender
 
 REPORTED_K = 10
-_HISTORIES_TRIED, _LONGEST_TRIED = 200, 200
+HISTORIES_TRIED, _LONGEST_TRIED = 200, 200
 
 
 def gather(
@@ -73,6 +73,6 @@ def assemble(info: Info, catalogue: Catalogue, scorer: Scorer, log: Log, data: T
 
 def _some_histories(recent: Sequences) -> Sequences:
     """Evenly spaced prefixes of the stored sequences."""
-    events = np.arange(len(recent.items))[:: len(recent.items) // _HISTORIES_TRIED + 1]
+    events = np.arange(len(recent.items))[:: len(recent.items) // HISTORIES_TRIED + 1]
     owners = np.searchsorted(recent.offsets, events, "right") - 1
     return recent.spans(owners, np.maximum(recent.offsets[owners], events - _LONGEST_TRIED), events + 1)

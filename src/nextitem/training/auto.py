@@ -19,6 +19,7 @@ from nextitem.models.scorer import Scorer
 from nextitem.models.torch_scorer import TorchScorer
 from nextitem.progress import bar
 from nextitem.ranking import NO_ITEM
+from nextitem.training.assembly import HISTORIES_TRIED
 from nextitem.training.holdout import REPORTED_DEPTH, Holdout
 from nextitem.training.networks import fit_network, refit_network
 from nextitem.training.ranker import Examples, fit_ranker
@@ -86,7 +87,8 @@ def _add_ranker(earlier: Auto, final: Auto, holdout: Holdout, run: Run) -> Cases
     """Gives both a ranker, unless too few targets reach a shortlist. Returns the cases that neither stage has seen."""
     random = np.random.default_rng(run.seed)
     cases = holdout.cases[random.permutation(len(holdout.cases))]
-    examples, found, tried = _examples(earlier.network, earlier.shortlister, holdout, cases, run.within(0.4))
+    earlier.build_index(cases[:HISTORIES_TRIED].histories())  # the ranker learns from the shortlists that it will meet
+    examples, found, tried = _examples(earlier, holdout, cases, run.within(0.4))
     # Whole sequences are checked on: their cases are too alike to be split.
     share = min(_CHECKED_SHARE, _MOST_CHECKED / tried)
     is_checked = (random.random(len(cases.sequences)) < share)[cases.owners]
@@ -99,11 +101,9 @@ def _add_ranker(earlier: Auto, final: Auto, holdout: Holdout, run: Run) -> Cases
     return cases[is_checked]
 
 
-def _examples(
-    network: Scorer, shortlister: Shortlister, holdout: Holdout, cases: Cases, run: Run
-) -> tuple[Examples[np.ndarray], np.ndarray, int]:
+def _examples(earlier: Auto, holdout: Holdout, cases: Cases, run: Run) -> tuple[Examples[np.ndarray], np.ndarray, int]:
     """The shortlists that hold their target, the cases that they are of, and how many cases there was time for."""
-    size = min(shortlister.settings.shortlist, holdout.earlier.items)
+    size = min(earlier.shortlister.settings.shortlist, holdout.earlier.items)
     shape = (len(cases), size)
     examples = Examples(
         np.empty((*shape, len(ALL_FLOORS)), np.float16), np.empty(shape, bool), np.empty(len(cases), int)
@@ -111,7 +111,7 @@ def _examples(
     found, tried, kept = [], 0, 0
 
     def shortlist(batch: Batch, targets: np.ndarray) -> tuple[Shortlists, np.ndarray]:
-        return shortlister(batch, network.score(batch)), targets
+        return earlier.shortlists(batch)[0], targets
 
     with bar("Shortlists") as show:
         for (items, features), targets in holdout.over(cases, shortlist):

@@ -67,7 +67,7 @@ class Auto(Scorer):
             return self.network.leaders(batch)
         return Scored(*self._ranked(batch)[0])
 
-    def _shortlists(self, batch: Batch, scores: np.ndarray | None = None) -> tuple[Shortlists, np.ndarray]:
+    def shortlists(self, batch: Batch, scores: np.ndarray | None = None) -> tuple[Shortlists, np.ndarray]:
         """With the network's best score for each. An index decides them even where all scores are at hand."""
         if self.network.index is None:
             scores = self.network.score(batch) if scores is None else scores
@@ -80,7 +80,7 @@ class Auto(Scorer):
         self, batch: Batch, scores: np.ndarray | None = None
     ) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
         """The shortlists' log-probabilities and items, and what puts the network's scores below those."""
-        (items, features), top = self._shortlists(batch, scores)
+        (items, features), top = self.shortlists(batch, scores)
         is_listed = items != NO_ITEM
         logits = np.where(is_listed, rank_logits(self.ranker, features), np.float32(-1e9))
         logits -= logits.max(1, keepdims=True)
@@ -94,7 +94,7 @@ class Auto(Scorer):
         """How far an item's logit falls when one signal is set to that of the shortlist's median item."""
         if not self.ranker:
             return [{} for _ in items]
-        listed, features = (array[0] for array in self._shortlists(batch)[0])
+        listed, features = (array[0] for array in self.shortlists(batch)[0])
         typical, logits = np.median(features[listed != NO_ITEM], axis=0), rank_logits(self.ranker, features)
         effects = {}
         for signal in ("network", *self.shortlister.settings.signals):

@@ -32,15 +32,18 @@ USUAL = {
 # By whether the set is of sessions, with seen items allowed, or of users.
 BY_KIND = {"sessions": {"window": 10, "dropout": 0.2}, "users": {"window": 20, "dropout": 0.4}}
 CANDIDATES = {
-    "replay": [{}, {"rate": 0.015}, {"rate": 0.01, "negatives": 256, "batch": 256}],
-    "rectools": [{"rate": 0.01}, {"rate": 0.01, "negatives": 8}],
-    "recbole": [{}, {"model": "STAMP", "rate": 0.01}],
+    "replay": [
+        {},
+        {"rate": 0.002},
+        {"rate": 0.003, "negatives": 2048, "batch": 256},
+        {"rate": 0.015},
+        {"rate": 0.01, "negatives": 256, "batch": 256},
+    ],
+    "rectools": [{"rate": 0.004}, {"rate": 0.01}, {"rate": 0.01, "negatives": 8}],
+    "recbole": [{}, {"rate": 0.002}, {"model": "STAMP", "rate": 0.01}],
 }
-# What --choose found.
-CHOSEN = {
-    "sessions": {"replay": {}, "rectools": {}, "recbole": {}},
-    "users": {"replay": {}, "rectools": {}, "recbole": {}},
-}
+# What `--choose 25` found on amazon-beauty. RecTools' two best tied, and more negatives suit a longer run.
+CHOSEN = {"replay": CANDIDATES["replay"][2], "rectools": CANDIDATES["rectools"][1], "recbole": CANDIDATES["recbole"][0]}
 
 
 class Contest:
@@ -113,7 +116,7 @@ def main():
     nextitem.train(part.train.select(np.arange(len(part.train)) < 5000), time_budget=5)  # imports and compiles
     whole = contest.own(None)
     results = {"nextitem": [*(contest.own(share * whole["seconds"]) for share in OWN_BUDGETS), whole]}
-    for library, changes in CHOSEN[contest.kind].items():
+    for library, changes in CHOSEN.items():
         results[library] = contest.of_peer(library, changes, whole["seconds"], STOPS)
     print(text := json.dumps(results))
     if args.out:

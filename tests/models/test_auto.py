@@ -8,6 +8,7 @@ from nextitem.data.sequences import Sequences
 from nextitem.data.training_data import TrainingData
 from nextitem.models.auto.counts import Counts
 from nextitem.models.auto.features import ALL_FLOORS, COLUMNS
+from nextitem.models.auto.newcomers import Newcomers
 from nextitem.models.auto.settings import AutoSettings
 from nextitem.models.auto.shortlist import Shortlister
 from nextitem.testing.logs import RING, ids, quick, ring_items, ring_walks
@@ -108,6 +109,14 @@ def test_a_tiny_log_gets_counts_and_is_told(sessions):
 def test_counts_stand_in_when_they_clearly_win(monkeypatch):
     monkeypatch.setattr(auto, "_add_ranker", lambda *_: None)
     assert "Counts beat the network" in quick("auto", learning_rate=1e-9, epochs=1).info.notes[-1]
+
+
+def test_a_newcomer_loses_by_how_much_less_like_the_history_it_is():
+    _, data, _ = gather(nextitem.read(ring_walks(60)), ring_items(), reads_item_table=True)
+    new, cosines = np.arange(0, RING, 3), (data.content @ data.content.T).toarray()
+    likeness = (cosines[2, new] + 0.7 * cosines[7, new]) / 1.7
+    penalties = Newcomers(new, Counts.of(data).content).penalties(Sequences.from_lists([[7, 2]]))
+    assert_close(penalties[0], 12 * (likeness.max() - likeness))
 
 
 def test_an_item_with_no_events_is_recommended_by_its_text():

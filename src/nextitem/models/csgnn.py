@@ -62,9 +62,7 @@ class CSGNNSettings(SessionSettings):
     def suited_to(cls, log: Statistics) -> dict[str, Any]:
         # The identity makes likeness symmetric, and a path runs one way.
         one_way = {"identity_start": False, "learning_rate": 6e-3, "table_rate": 1.5, "input_length": 4.0}
-        # It then learns paths by heart within a few passes, so it has fewer, with more noise and a longer fall.
-        one_way |= {"epochs": 6, "closing_share": 0.6, "emphasis": 3.0, "cosine": 16.0, "hard_negatives": 12}
-        one_way |= {"input_dropout": 0.2, "dropout": 0.15, "item_dropout": 0.05}
+        one_way |= {"dropout": 0.15}
         # Every click of a history meets every negative, twice.
         return super().suited_to(log) | {"dim": 80, "negatives": 512} | (one_way if log.has_paths else {})
 

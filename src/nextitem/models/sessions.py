@@ -23,7 +23,9 @@ SESSION_PAPER: dict[str, Any] = PLAIN_TRAINING | {
 
 
 def session_defaults(log: Statistics) -> dict[str, Any]:
-    sharper = {"cosine": 17.0, "hard_negatives": 8, "input_dropout": 0.1, "item_dropout": 0.02}
+    # Paths reward sharp scores. They are also learnt by heart within a few passes, so the rate falls for longer.
+    on_paths = {"cosine": 16.0, "hard_negatives": 12, "input_dropout": 0.2, "item_dropout": 0.05}
+    on_paths |= {"epochs": 6, "closing_share": 0.6, "emphasis": 3.0}
     return {
         "dim": 96,
         "window": 16,  # a target costs as much as its history is long
@@ -38,7 +40,7 @@ def session_defaults(log: Statistics) -> dict[str, Any]:
         "init_std": 0.1,
         "table_rate": 3.0,
         "epochs": min(max(6_000_000 // max(log.targets, 1), 6), 10),
-    } | (sharper if log.has_paths else {})
+    } | (on_paths if log.has_paths else {})
 
 
 class SessionSettings(NetworkSettings):

@@ -25,6 +25,11 @@ class Auto(Scorer):
 
     def __init__(self, network: NetworkScorer, shortlister: Shortlister, ranker: dict[str, np.ndarray]) -> None:
         self.network, self.shortlister, self.ranker = network, shortlister, ranker
+        counts, self.newcomers = shortlister.counts, None
+        if len(counts.content.terms) and len(new := np.flatnonzero(counts.traits[:, 0] == 0)):
+            from nextitem.models.auto.newcomers import Newcomers  # most models need not wait for SciPy to load
+
+            self.newcomers = Newcomers(new, counts.content)
 
     @classmethod
     def restore(cls, settings: AutoSettings, context: Context, state: dict[str, np.ndarray]) -> Self:
@@ -45,6 +50,8 @@ class Auto(Scorer):
             return scores
         (logits, items), shift = self._ranked(batch, scores)
         scores += shift
+        if self.newcomers is not None:
+            scores[:, self.newcomers.items] -= self.newcomers.penalties(batch.histories)
         is_listed = items != NO_ITEM
         scores[is_listed.nonzero()[0], items[is_listed]] = logits[is_listed]
         return scores
@@ -57,7 +64,14 @@ class Auto(Scorer):
             return scores
         (logits, items), shift = self._ranked(batch)
         scores += shift
-        for row, own in enumerate(np.broadcast_to(candidates, scores.shape)):
+        candidates = np.broadcast_to(candidates, scores.shape)
+        if self.newcomers is not None:
+            new = self.newcomers.items
+            places = np.searchsorted(new, candidates).clip(max=len(new) - 1)
+            scores -= np.take_along_axis(self.newcomers.penalties(batch.histories), places, 1) * (
+                new[places] == candidates
+            )
+        for row, own in enumerate(candidates):
             columns = np.flatnonzero(np.isin(own, items[row]))
             scores[row, columns] = logits[row, (own[columns, None] == items[row]).argmax(1)]
         return scores

@@ -99,7 +99,7 @@ def literal_text(encoder, item, hidden=-1):
     "changes", [{}, {"layers": 2, "iterations": 3, "capsules": 3, "words": 4}, {"encoder": "gcn"}, {"encoder": "gru"}]
 )
 def test_text_vectors_and_their_gradients_match_the_equations(changes, hidden, monkeypatch):
-    monkeypatch.setitem(text_module._SLOTS_AT_ONCE, "cpu", 14)
+    monkeypatch.setattr(text_module, "_CPU_SLOTS_AT_ONCE", 14)
     encoder = network_with(word_window=3, vocabulary=30, **changes).text
     fast = encoder(torch.arange(6), torch.tensor(hidden))
     slow = torch.stack([literal_text(encoder, item, place) for item, place in enumerate(hidden)])

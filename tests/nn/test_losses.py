@@ -9,7 +9,7 @@ from nextitem.nn.sampling import Sampler, inclusion_chances
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 4e-2)])
 @pytest.mark.parametrize("rivals", [1, 16, 37])
 def test_tiles_match_the_plain_sum_in_value_and_gradient(rivals, dtype, tolerance, monkeypatch):
-    monkeypatch.setitem(losses._TILE, "cpu", 1)
+    monkeypatch.setattr(losses, "_CPU_TILE", 1)
     torch.manual_seed(0)
     inputs = [torch.randn(shape).mul(0.7).requires_grad_() for shape in [(300, 8), (rivals, 8), (300,)]]
     queries, vectors, rest = inputs

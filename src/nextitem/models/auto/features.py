@@ -8,7 +8,7 @@ import numpy as np
 from nextitem.jit import kernel
 from nextitem.models.auto.content import Content
 from nextitem.models.counts.neighbours import Found
-from nextitem.models.counts.occurrences import Occurrences
+from nextitem.models.counts.occurrences import Occurrences, events_around
 from nextitem.models.counts.pairs import Pairs
 
 # The floor of each column, by signal. The kernels below say what the columns are.
@@ -106,8 +106,7 @@ def neighbour_features(log: Occurrences, found: Found, count: int, slots: np.nda
         close = plain * overlap**3
         plain_total, fresh_total, close_total = plain_total + plain, fresh_total + fresh, close_total + close
         closest = max(closest, overlap)
-        first, stop = max(anchor - VOTE_REACH, log.offsets[owner]), min(anchor + VOTE_REACH + 1, log.offsets[owner + 1])
-        for event in range(first, stop):
+        for event in range(*events_around(log, anchor, VOTE_REACH)):
             slot, distance = slots[log.items[event]], event - anchor
             if slot < 0 or distance == 0:
                 continue

@@ -14,7 +14,7 @@ from nextitem.models.auto.counts import Counts
 from nextitem.models.auto.features import ALL_FLOORS, EVENTS_READ, FADES, NETWORK, POPULARITY, VOTE_REACH
 from nextitem.models.auto.settings import AutoSettings
 from nextitem.models.counts.neighbours import Found, Search, find_neighbours, room_for
-from nextitem.models.counts.occurrences import Occurrences
+from nextitem.models.counts.occurrences import Occurrences, events_around
 from nextitem.ranking import NO_ITEM, Scored, offer, sort_heap
 
 _FREE, _SEEN = -1, -2
@@ -150,9 +150,7 @@ def _most_voted(log: Occurrences, neighbours: int, room: _Room, most: int) -> np
     met, count = np.empty(neighbours * (2 * VOTE_REACH + 1), np.int32), 0
     for neighbour in range(neighbours):
         anchor, vote = found.anchors[neighbour], found.similarities[neighbour] * found.overlaps[neighbour]
-        owner = log.owners[anchor]
-        first, stop = max(anchor - VOTE_REACH, log.offsets[owner]), min(anchor + VOTE_REACH + 1, log.offsets[owner + 1])
-        for event in range(first, stop):
+        for event in range(*events_around(log, anchor, VOTE_REACH)):
             met[count] = log.items[event]
             count += votes[log.items[event]] == 0
             votes[log.items[event]] += vote * FADES[abs(event - anchor)]

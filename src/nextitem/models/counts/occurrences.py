@@ -22,6 +22,13 @@ class Occurrences(NamedTuple):
 
 
 @kernel
+def events_around(log: Occurrences, event: int, reach: int) -> tuple[int, int]:
+    """The first and the stop of the events within reach, in the same sequence."""
+    owner = log.owners[event]
+    return max(event - reach, log.offsets[owner]), min(event + reach + 1, log.offsets[owner + 1])
+
+
+@kernel
 def _by_item(items: np.ndarray, starts: np.ndarray) -> np.ndarray:
     events, cursors = np.empty(len(items), np.int32), starts[:-1].copy()
     for event in range(len(items) - 1, -1, -1):

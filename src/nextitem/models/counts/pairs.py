@@ -11,7 +11,7 @@ from nextitem.data.sequences import Sequences, offsets_of
 from nextitem.data.training_data import TrainingData
 from nextitem.jit import kernel
 from nextitem.models.counts.model import CountModel
-from nextitem.models.counts.occurrences import Occurrences
+from nextitem.models.counts.occurrences import Occurrences, events_around
 from nextitem.settings import Between, Search, Settings, Times
 
 
@@ -70,8 +70,7 @@ def _count(
                 sums[met[count], channel] = before.weights[pair, channel]
             count += 1
         for event in log.events[log.starts[item] : log.starts[item + 1]]:
-            owner = log.owners[event]
-            for other in range(max(event - reach, log.offsets[owner]), min(event + reach + 1, log.offsets[owner + 1])):
+            for other in range(*events_around(log, event, reach)):
                 distance, partner = reach + other - event, log.items[other]
                 if profiles[distance, 0] > 0 and (is_new[event] or is_new[other]):
                     if sums[partner, 0] == 0:

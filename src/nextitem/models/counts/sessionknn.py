@@ -10,7 +10,7 @@ from nextitem.data.sequences import Sequences
 from nextitem.jit import kernel
 from nextitem.models.counts.model import CountModel
 from nextitem.models.counts.neighbours import Found, Search, find_neighbours, room_for
-from nextitem.models.counts.occurrences import Occurrences
+from nextitem.models.counts.occurrences import Occurrences, events_around
 from nextitem.settings import Between, Settings, Statistics, Times
 
 
@@ -63,8 +63,5 @@ def _vote(
     for query in range(len(scores)):
         for slot in range(find_neighbours(items[offsets[query] : offsets[query + 1]], log, search, found)):
             anchor = found.anchors[slot]
-            owner = log.owners[anchor]
-            for event in range(
-                max(anchor - reach, log.offsets[owner]), min(anchor + reach + 1, log.offsets[owner + 1])
-            ):
+            for event in range(*events_around(log, anchor, reach)):
                 scores[query, log.items[event]] += found.similarities[slot] * votes[abs(event - anchor)]

@@ -136,7 +136,7 @@ def test_the_loss_is_the_four_term_joint_ranking(one_sigmoid, monkeypatch):
 
 @pytest.mark.parametrize("cosine", [0, 5])
 def test_the_softmax_loss_is_the_cross_entropy_of_the_served_scores(cosine):
-    network = network_with("bpr", loss="softmax", cosine=cosine, decay=0.7)
+    network = network_with("bpr", loss="softmax", cosine=cosine, decay=0.7, precision="fp32")
     step = step_of(network)
     step.rows.users[::2] = -1
     loss = network.loss(step)

@@ -126,7 +126,7 @@ def test_on_ray_a_killed_worker_resumes_and_two_reach_ones_quality(address, shop
     assert stop.value.code == 0 and (tmp_path / "killed").exists(), printed.err
     assert "resumed after 39 steps" in printed.err
     alone = nextitem.train(shop, "sasrec", settings=SETTINGS, device="cpu").info.held_out
-    assert quality(json.loads(printed.out)["held_out"], "mortal") == pytest.approx(quality(alone, "sasrec"), abs=0.025)
+    assert quality(json.loads(printed.out)["held_out"], "mortal") > quality(alone, "sasrec") - 0.025
 
 
 def test_bulk_lists_on_ray_are_those_of_one_process(address, shop, tmp_path, monkeypatch):

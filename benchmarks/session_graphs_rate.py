@@ -38,7 +38,7 @@ class FirstSteps:
             if number == self.warm_up:
                 self.started, self.targets = time.perf_counter(), 0
             made = epoch.step(number % epoch.steps)
-            self.targets += len(made.targets)
+            self.targets += len(made.weights)
             return made
 
         return Epoch(self.warm_up + self.steps, step)

@@ -91,11 +91,13 @@ def models(path, items):
             network = kind(settings, data.context)
             row["prepare_s"] = round(seconds_of(partial(network.prepare, data)), 1)
             rate, _ = first_steps(network, data, 5)
+            network.settings = settings.model_copy(update={"precision": "fp32"})  # as the peak is
+            plain_rate, _ = first_steps(network, data, 5, warm_up=1)
             with FlopCounterMode(display=False, custom_mapping=PRODUCTS) as counter:
                 _, targets = first_steps(network, data, 1, warm_up=0)
             row |= {
                 "targets_per_s": round(rate),
-                "of_peak": round(rate * counter.get_total_flops() / targets / peak, 2),
+                "of_peak": round(plain_rate * counter.get_total_flops() / targets / peak, 2),
             }
             row["epochs_s"] = round(
                 settings.epochs * min(statistics.targets, getattr(settings, "prefixes", 1e18)) / rate
@@ -128,17 +130,8 @@ def features(path, items, folder, budget):
         return round(seconds_of(partial(subprocess.run, [*COMMAND, *line.split()], check=True, capture_output=True)), 2)
 
     def show(feature, python=None, cli=None, **more):
-        print(
-            json.dumps(
-                {
-                    "feature": feature,
-                    "python_s": python and round(seconds_of(python), 2),
-                    "cli_s": cli and command(cli),
-                    **more,
-                }
-            ),
-            flush=True,
-        )
+        more |= {"python_s": round(seconds_of(python), 2)} if python else {}
+        print(json.dumps({"feature": feature} | more | ({"cli_s": command(cli)} if cli else {})), flush=True)
 
     events = pl.read_parquet(path)
     events.tail(500).write_parquet(folder / "new.parquet")

@@ -50,8 +50,9 @@ class HistoryReader:
         rows, unknown, moments = [], [], []
         for number, (history, visitor) in enumerate(zip(given, visitors.tolist(), strict=True)):
             ids = [] if history is None else listed(history, "A history")
-            indices = self._stored(visitor) if history is None else [*map(self.items.index, ids)]
-            strangers = [value for value, index in zip(ids, indices, strict=False) if index == UNKNOWN]
+            indices = self._stored(visitor) if history is None else self.items.index_list(ids)
+            pairs = zip(ids, indices, strict=True) if UNKNOWN in indices else ()
+            strangers = [value for value, index in pairs if index == UNKNOWN]
             unknown.append(list(dict.fromkeys(map(_as_id, strangers))))
             rows.append([index for index in indices if index != UNKNOWN] if strangers else indices)
             if times is not None:

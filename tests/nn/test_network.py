@@ -23,7 +23,9 @@ DATA = TrainingData(replace(random_sequences(0, count=30), users=np.arange(30, d
 
 def network_with(**changes):
     torch.manual_seed(0)
-    settings = DConvSASettings(**{"dim": 8, "window": 9, "init_std": 0.5, "batch_size": 999, "precision": "fp32"} | changes)
+    settings = DConvSASettings(
+        **{"dim": 8, "window": 9, "init_std": 0.5, "batch_size": 999, "precision": "fp32"} | changes
+    )
     network = DConvSA(settings, DATA.context)
     network.users.weight.data.normal_()
     network.prepare(DATA)

@@ -1,6 +1,6 @@
 """The user's own ids, to indices and back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -30,12 +30,20 @@ class Ids:
 
     def index(self, value: object) -> int:
         """The index of an id given as a number or as text, or UNKNOWN."""
-        if isinstance(value, float) and value.is_integer():  # pandas turns integer columns with gaps into floats
-            value = int(value)
-        return self._index_of_text.get(str(value), UNKNOWN)
+        index = self._index_of_text.get(str(value), UNKNOWN)
+        if index == UNKNOWN and isinstance(value, float) and value.is_integer():
+            return self.index(int(value))  # pandas turns integer columns with gaps into floats
+        return index
+
+    def index_list(self, values: Sequence[object]) -> list[int]:
+        """Where all are known as they are spelt, no Python runs for any one of them."""
+        try:
+            return [*map(self._index_of_text.__getitem__, map(str, values))]
+        except KeyError:
+            return [*map(self.index, values)]
 
     def indices(self, values: Iterable[object]) -> np.ndarray:
-        return np.fromiter(map(self.index, values), np.int32)
+        return np.array(self.index_list([*values]), np.int32)
 
     def extended(self, more: "Ids") -> "Ids":
         """These ids, then those of `more` that are new. They stay integers if no new spelling would change."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Sequences:
     def from_lists(cls, histories: Iterable[Sequence[int]], users: np.ndarray | None = None) -> "Sequences":
         rows = list(histories)
         offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-        return cls(np.fromiter((item for row in rows for item in row), np.int32, offsets[-1]), offsets, users)
+        return cls(np.fromiter(chain.from_iterable(rows), np.int32, offsets[-1]), offsets, users)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -42,7 +42,7 @@ class CGCDSettings(AttentionSettings):
         own = {"batch_size": min(max(log.targets // 100, 64), 2048), "epochs": shared["epochs"] + 3}
         # The graph holds the paths already, so fewer passes and less noise serve.
         on_paths = {"epochs": 4, "hard_negatives": 16, "input_dropout": 0.12, "dropout": 0.0, "learning_rate": 2e-3}
-        return shared | own | (on_paths | {"table_rate": 5.0} if log.has_paths else {})
+        return shared | own | (on_paths | {"table_rate": 5.0} if log.has_paths else {"cosine": 15.0})
 
     @classmethod
     def preset(cls, name: str, log: Statistics) -> Mapping[str, Any]:

@@ -18,7 +18,7 @@ class RLCNGCNSettings(BPRSettings):
 
     presets: ClassVar = {
         "paper": PLAIN_TRAINING
-        | {"dim": 150, "loss": "bpr", "negatives": 1, "l2": 0.025, "optimizer": "rows", "table_rate": 10.0}
+        | {"dim": 150, "loss": "bpr", "negatives": 1, "l2": 0.025, "optimizer": "rows", "init_std": 0.02}
         | {"learning_rate": 0.005, "epochs": 100, "words": 300, "fewest_uses": 5}
         | {"partners": "one", "decay": 1.0, "stranger_share": 0.0, "one_sigmoid": True, "word_weight": 1.0}
     }

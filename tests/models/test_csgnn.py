@@ -108,7 +108,7 @@ def test_a_prediction_scores_its_own_candidates_as_the_catalogue_does():
 def test_tiles_of_the_catalogue_give_the_same_scores(monkeypatch):
     network, rows = at_random(CSGNN), rows_of(HISTORIES)
     whole = network(*rows)
-    monkeypatch.setattr(csgnn, "_tile_width", lambda *_: 3)
+    monkeypatch.setattr(csgnn, "tiles_of", lambda catalogue, _: catalogue.split(3, 1))
     torch.testing.assert_close(network(*rows), whole)
 
 

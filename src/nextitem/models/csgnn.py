@@ -26,11 +26,8 @@ from nextitem.nn.spans import (
     span_sums,
     spread,
 )
+from nextitem.nn.tiles import tiles_of
 from nextitem.settings import Between, Search, Statistics
-
-# Slots × candidates held at once while scoring: few enough to stay in a CPU's cache.
-_TILE = {"cpu": 1 << 18, "cuda": 1 << 25}
-_EXPORTED_TILES = 8
 
 
 class CSGNNSettings(SessionSettings):
@@ -146,7 +143,7 @@ class CSGNN(SessionNetwork):
         # One product for all three, since a single request's time goes on reading the catalogue.
         stacked = torch.cat([*self.target(encoded.states.flatten(0, 1)).chunk(2, 1), self.scaled(encoded.queries)])
         logits = []
-        for vectors in self.catalogue.split(_tile_width(self.catalogue, slots), 1):
+        for vectors in tiles_of(self.catalogue, slots):
             products = stacked @ vectors
             attended = candidate_attention(products[:slots], products[slots : 2 * slots], rows, self.null)
             logits.append(attended + products[2 * slots :])
@@ -181,12 +178,6 @@ class CSGNN(SessionNetwork):
             return [named_by_age(weights) for _ in items]
         logits = encoded.states[0] @ self._projected(self.catalogue[:, items].T)[0].T
         return [named_by_age(weights) for weights in logits.softmax(0).T]
-
-
-def _tile_width(catalogue: Tensor, slots: int) -> int:
-    if torch.compiler.is_exporting():  # the number of slots is not yet known
-        return -(-catalogue.shape[1] // _EXPORTED_TILES)
-    return max(256, _TILE[catalogue.device.type] // slots // 64 * 64)
 
 
 class TAGNN(CSGNN):

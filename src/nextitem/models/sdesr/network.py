@@ -1,5 +1,6 @@
 """Directional scoring, and the two ways to train it."""
 
+from itertools import chain
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from nextitem.models.sdesr.stream import PrefixStep, PrefixStream, newest_gaps
 from nextitem.models.sdesr.vectors import aligned, described, item_vectors
 from nextitem.nn.losses import Rivals, log_partition_of, own_columns
 from nextitem.nn.network import Network, unit
+from nextitem.nn.tiles import tiles_of
 
 _CALIBRATING_RUNS = 4096
 _FIRST_SHARPNESS = 30.0
@@ -168,9 +170,13 @@ def directional_scores(
     """
     demand = interests.demand
     directions = unit(interests.preferences - demand[:, None])
-    angles, matches = (directions @ columns).max(1).values, demand @ columns
+    vectors = torch.cat([demand[:, None], (1 - m) * directions], 1)
+    products = (vectors @ tile for tile in tiles_of(columns, vectors.shape[0] * vectors.shape[1]))
     if targets is not None:
-        angles = torch.cat([angles, (directions * targets[:, None]).sum(2).amax(1, keepdim=True)], 1)
-        matches = torch.cat([matches, (demand * targets).sum(1, keepdim=True)], 1)
-    distances = 1 + demand.square().sum(1, keepdim=True) - 2 * matches
-    return (1 - m) * angles + m * (1 - distances / distances.max(1, keepdim=True).values.clamp(min=1e-12))
+        products = chain(products, [vectors @ targets[:, :, None]])
+    parts = [(product[:, 0].clone(), product[:, 1:].amax(1)) for product in products]  # so that each tile is freed
+    matches, angles = (torch.cat(part, 1) for part in zip(*parts, strict=True))
+    # ‖e − d‖² = 1 + ‖d‖² − 2·e·d
+    lengths = 1 + demand.square().sum(1, keepdim=True)
+    furthest = (lengths - 2 * matches.amin(1, keepdim=True)).clamp(min=1e-12)
+    return torch.addcmul(angles + m * (1 - lengths / furthest), matches, 2 * m / furthest)

@@ -75,7 +75,7 @@ def cgcd(full):
 def dconvsa(full):
     protocol = {"protocol": "leave-one-out", "negatives": 100, "k": 10, "exclude_seen": True}
     paper = protocol | {"preset": "paper", "seeds": 3 if full else 1}
-    brief = protocol | {"settings": {"holdout": 0, "epochs": 10, "negatives": 256}}
+    brief = protocol | {"settings": {"holdout": 0, "epochs": 10}}
     ablations = {
         "whole model": {"user": True},
         "convolution only": {"user": True, "branches": "convolution"},

@@ -2,7 +2,7 @@
 
 python benchmarks/peers.py "$(nextitem datasets diginetica)" --peers /tmp --out diginetica.json
 python benchmarks/peers.py EVENTS --peers /tmp --choose 30     # tries each peer's candidates on validation events
-python benchmarks/peers.py --plot diginetica.json amazon-beauty.json --out peers.svg
+python benchmarks/peers.py --plot diginetica.json amazon-beauty.json --out docs/peers.png
 
 --peers is the folder of the environments that `peer/__init__.py` describes.
 """

@@ -1,7 +1,7 @@
 """One pass of a model over a simulated shop, and then its index against exact search.
 
-python benchmarks/scale.py simulate 20_000_000 1_000_000 big.parquet
-python benchmarks/scale.py train big.parquet big.nextitem [--model cgcd]
+python benchmarks/scale.py simulate 20_000_000 1_280_000 big.parquet    # a fifth of these items get no event
+python benchmarks/scale.py train big.parquet big.nextitem [--model sdesr --with-items --time-budget 60]
 python benchmarks/scale.py serve big.nextitem
 
 Each step is a process of its own, so that its peak memory is its own.
@@ -23,11 +23,14 @@ from nextitem.data.shop import simulate_shop
 from nextitem.ranking import top_k
 
 EVENTS_A_VISIT = 5
+MOST_SECONDS = 3  # of one kind of request
+ITEMS = ".items.parquet"
 
 
 def simulate(args):
-    events, _ = simulate_shop(args.events // EVENTS_A_VISIT, args.items)
+    events, products = simulate_shop(args.events // EVENTS_A_VISIT, args.items)
     events.write_parquet(args.log)
+    products.join(events, on="item_id", how="semi").write_parquet(args.log.with_suffix(ITEMS))
     return {"events": len(events), "items": events["item_id"].n_unique()}
 
 
@@ -35,7 +38,8 @@ def train(args):
     logging.basicConfig(format="%(relativeCreated)8d ms  %(message)s")
     logging.getLogger("nextitem").setLevel(logging.INFO)
     started = time.perf_counter()
-    model = nextitem.train(args.log, args.model, settings={"epochs": 1})
+    items = args.log.with_suffix(ITEMS) if args.with_items else None
+    model = nextitem.train(args.log, args.model, items=items, settings={"epochs": 1}, time_budget=args.time_budget)
     model.save(args.file)
     quality = {name: round(own["ndcg"], 4) for name, own in model.info.held_out["quality"].items()}
     return {
@@ -65,10 +69,13 @@ def serve(args):
     for name, share in shares.items():
         mask, seconds = None if share == 1 else random.random(len(ids)) < share, []
         for history in histories[:200]:
+            if sum(seconds) > MOST_SECONDS:
+                break
             started = time.perf_counter()
             model.answer([nextitem.recommender.Query(history, eligible=mask)])
             seconds.append(time.perf_counter() - started)
         figures[f"{name}, median and p90 ms"] = np.round(1000 * np.quantile(seconds, [0.5, 0.9]), 1).tolist()
+    histories = histories[: int(4 * MOST_SECONDS / np.median(seconds))]
     started = time.perf_counter()
     model.recommend_many(histories)
     return figures | {"lists_per_s": round(len(histories) / (time.perf_counter() - started))}
@@ -89,6 +96,8 @@ def main():
             own.add_argument(name, type=kind)
         if step is train:
             own.add_argument("--model", default="auto")
+            own.add_argument("--with-items", action="store_true")
+            own.add_argument("--time-budget", type=float, metavar="SECONDS")
     args = parser.parse_args()
     print(json.dumps(args.step(args) | {"peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024}))
 

@@ -69,7 +69,7 @@ class BPR(Network):
         return ShuffledStream(data.sequences, self.settings.window, self.settings.batch_size, weights)
 
     def encode(self, rows: Rows[Tensor]) -> Encoded:
-        states = self.catalogue.index_select(1, rows.items.flatten()).T.reshape(*rows.items.shape, -1)
+        states = self.catalogue.T[rows.items]  # `index_select` would first copy a catalogue that is a transposed view
         return Encoded(self.profiles(states, rows), states)
 
     def profiles(self, states: Tensor, rows: Rows[Tensor]) -> Tensor:

@@ -149,3 +149,19 @@ def test_the_paper_preset_is_the_papers():
 def test_factors_must_divide_dim():
     with pytest.raises(nextitem.InputError, match="multiple of factors"):
         nextitem.train(ring_walks(20), "cgcd", settings={"dim": 10, "factors": 4})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_one_way_start_puts_a_successor_above_a_predecessor(seed):
+    """On a ring, before any training. With the plain start the two are level."""
+
+    def mean_lead(share):
+        torch.manual_seed(seed)
+        data, items = data_of(*[[*range(40), 0]] * 3, items=40), torch.arange(40)
+        network = CGCD(CGCD.Settings(dim=64, one_way_share=share), data.context)
+        network.prepare(data)
+        network.freeze()
+        scores = network(*rows_of([[item] for item in range(40)])).detach()
+        return ((scores[items, (items + 1) % 40] - scores[items, items - 1]).mean() / scores.std()).item()
+
+    assert abs(mean_lead(0)) < 0.3 and mean_lead(0.5) > 0.6

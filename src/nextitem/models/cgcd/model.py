@@ -23,6 +23,7 @@ from nextitem.nn.transitions import TransitionGraph
 
 # Items routed at once. Their votes are K times the size of their vectors, and should stay in a CPU's cache.
 _CPU_TILE, _GPU_TILE = 1024, 65_536
+_SELF_ATTENTION = 4.0
 
 
 class StepItems(NamedTuple):
@@ -45,6 +46,21 @@ class CGCD(Network):
         self.fusion = Fusion(settings)
         self.readout = AttentionReadout(settings) if settings.readout == "attention" else None
         self.in_step: StepItems | None = None
+        if settings.layers and (count := int(settings.factors * settings.one_way_share)):
+            self._start_one_way(count)
+
+    @torch.no_grad()
+    def _start_one_way(self, factors: int) -> None:
+        """Under W = I, an item is as near to what precedes it as to what follows.
+
+        So these factors hold the successors turned at random, and each click's attention to itself turns them back.
+        """
+        turns = [torch.nn.init.orthogonal_(turn) for turn in self.fusion.convolutions[0, :factors]]
+        if self.readout is not None:
+            back, value = torch.block_diag(*turns), self.readout.value.weight.zero_()
+            value[: len(back), : len(back)] = back
+            for layer in (self.readout.query, self.readout.key):
+                layer.weight.copy_(_SELF_ATTENTION * torch.eye(self.settings.dim))
 
     def prepare(self, data: TrainingData) -> None:
         super().prepare(data)

@@ -1,5 +1,6 @@
 """Directional scoring, and the two ways to train it."""
 
+from collections.abc import Iterator
 from itertools import chain
 from typing import ClassVar, NamedTuple, Self
 
@@ -171,7 +172,7 @@ def directional_scores(
     demand = interests.demand
     directions = unit(interests.preferences - demand[:, None])
     vectors = torch.cat([demand[:, None], (1 - m) * directions], 1)
-    products = (vectors @ tile for tile in tiles_of(columns, vectors.shape[0] * vectors.shape[1]))
+    products: Iterator[Tensor] = (vectors @ tile for tile in tiles_of(columns, vectors.shape[0] * vectors.shape[1]))
     if targets is not None:
         products = chain(products, [vectors @ targets[:, :, None]])
     parts = [(product[:, 0].clone(), product[:, 1:].amax(1)) for product in products]  # so that each tile is freed
